@@ -1,0 +1,1 @@
+"""Benchmarks, and the independent optima that they are judged by."""
