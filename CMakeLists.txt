@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.26)
+project(hingeline LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+option(HINGELINE_WERROR "Treat warnings in csrc/ as errors" OFF)
+
+# Never -ffast-math: NaN and infinity in the input are detected through the scores.
+set(core_flags -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math)
+if(HINGELINE_WERROR)
+  list(APPEND core_flags -Werror)
+endif()
+
+# What is shared by all CPUs rounds alike on all of them.
+file(GLOB shared_sources CONFIGURE_DEPENDS csrc/*.c)
+add_library(core STATIC ${shared_sources})
+target_include_directories(core PUBLIC csrc)
+target_compile_options(core PRIVATE ${core_flags} -ffp-contract=off)
+
+# One source, compiled per instruction set and layout of X. csrc/dispatch.c picks at run time.
+set(instruction_sets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND instruction_sets avx2 avx512)
+  target_compile_definitions(core PRIVATE HL_X86_KERNELS)
+endif()
+set(avx2_flags -mavx2 -mfma)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+
+foreach(isa IN LISTS instruction_sets)
+  foreach(value_bits 32 64)
+    foreach(index_bits 0 32 64) # 0 is dense
+      set(variant ${isa}_f${value_bits}_i${index_bits})
+      add_library(${variant} OBJECT csrc/kernels/table.c)
+      target_include_directories(${variant} PRIVATE csrc)
+      target_compile_definitions(${variant} PRIVATE
+        HL_TABLE=hl_${variant} HL_VALUE_BITS=${value_bits} HL_INDEX_BITS=${index_bits})
+      target_compile_options(${variant} PRIVATE ${core_flags} -ffp-contract=fast ${${isa}_flags})
+      target_sources(core PRIVATE $<TARGET_OBJECTS:${variant}>)
+    endforeach()
+  endforeach()
+endforeach()
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
+find_package(Cython MODULE REQUIRED)
+include(UseCython)
+cython_transpile(python/hingeline/_core.pyx LANGUAGE C OUTPUT_VARIABLE bindings)
+python_add_library(_core MODULE ${bindings} WITH_SOABI USE_SABI 3.11)
+target_link_libraries(_core PRIVATE core)
+install(TARGETS _core DESTINATION hingeline)

@@ -1,0 +1,92 @@
+/* The C core's interface. The caller owns all memory and threads; nothing here is global. */
+#ifndef HINGELINE_H
+#define HINGELINE_H
+
+#include <stdint.h>
+
+/* Dense weights are padded with zeros to whole vectors of the widest instruction set. */
+#define HL_PADDING 8
+/* Feature-major weights are padded to this many lanes. */
+#define HL_LANE_BLOCK 4
+
+typedef enum {
+    HL_OK,
+    HL_NOT_FINITE,
+    HL_RUNAWAY,
+    HL_NEEDS_FOLD,
+    HL_NO_MEMORY,
+    HL_INTERRUPTED
+} hl_status;
+
+/* ---- Data ---- */
+
+typedef struct hl_kernels hl_kernels;
+
+typedef struct {
+    const hl_kernels *kernels; /* compiled for this layout */
+    const void *values;
+    const void *indices, *indptr; /* NULL if dense */
+    int64_t n_rows, n_columns, n_entries;
+    const int32_t *classes; /* a code per row, or NULL */
+    const double *targets;  /* n_rows x n_outputs, or NULL; with neither, every target is 1 */
+    int64_t n_outputs;
+    const double *weights;     /* per row, or NULL */
+    int (*interrupted)(void *); /* asked every few milliseconds, so that Ctrl-C works */
+    void *owner;                /* its argument */
+} hl_batch;
+
+/* One of the models that are trained side by side. Lanes live in arrays of doubles. */
+typedef struct {
+    double output; /* the positive class, or the column of the targets */
+    double positive_weight, negative_weight;
+} hl_lane;
+
+/* ---- Losses: see loss.h ---- */
+
+typedef enum { HL_QUADRATIC, HL_LOGISTIC, HL_POISSON, HL_MULTINOMIAL, HL_CRAMMER_SINGER } hl_family;
+
+typedef struct {
+    int family;
+    int signed_targets; /* y is +-1, and the bounds hold for y a instead of a */
+    double margin, smoothing, epsilon, lower, upper;
+} hl_loss;
+
+typedef struct {
+    hl_loss loss;
+    double l1, l2;         /* l1 |w|_1 + l2 |w|^2 / 2 */
+    double intercept_cost; /* the one-class term, intercept_cost * b */
+    int fit_intercept, positive;
+} hl_objective;
+
+#include "scheduled.h"
+
+/* ---- Prediction ---- */
+
+typedef struct {
+    const void *coef; /* n_lanes x n_columns; or, if stride > 0, n_columns x stride doubles */
+    const double *intercept;
+    int64_t n_lanes, stride;
+    int single_precision;
+} hl_linear;
+
+void hl_feature_major(const hl_linear *, int64_t n_columns, int64_t stride, double *transposed);
+void hl_winners(const double *scores, int64_t n_rows, int64_t n_lanes, intptr_t *winners);
+
+/* ---- Kernels, per instruction set and layout of X ---- */
+
+struct hl_kernels {
+    int (*well_formed)(const hl_batch *, int64_t capacity);
+    int (*repeats_a_column)(const hl_batch *); /* -1 without memory */
+    hl_status (*scores)(const hl_batch *, const hl_linear *, const int32_t *rows, int64_t count,
+                        double *scores);
+    int64_t (*list_columns)(const hl_batch *, int64_t *columns);
+    hl_status (*scheduled_steps)(const hl_scheduled_task *, const hl_scheduled_model *,
+                                 const int32_t *order, int may_fold);
+};
+
+enum { HL_BASELINE, HL_AVX2, HL_AVX512 };
+
+int hl_best_instruction_set(void);
+const hl_kernels *hl_select_kernels(int instruction_set, int value_bytes, int index_bytes);
+
+#endif

@@ -1,0 +1,160 @@
+/* Rows of X in the layout that this compilation is for, read where they lie.
+ *
+ * An update rule is written once, over the *cells* of a row: vectors of adjacent columns if X is
+ * dense, single stored entries if it is sparse. */
+#ifndef HL_ROWS_H
+#define HL_ROWS_H
+
+#include "hingeline.h"
+#include "simd.h"
+
+#define SPARSE (HL_INDEX_BITS > 0)
+
+#if HL_VALUE_BITS == 32
+typedef float value_t;
+#else
+typedef double value_t;
+#endif
+
+#if HL_INDEX_BITS == 64
+typedef int64_t column_t;
+#else
+typedef int32_t column_t;
+#endif
+
+typedef struct {
+    const value_t *values;
+    const column_t *columns; /* unused if dense */
+    int64_t size;
+} Row;
+
+#if SPARSE
+
+INLINE Row row_at(const hl_batch *batch, int64_t i) {
+    const column_t *indptr = batch->indptr;
+    return (Row){(const value_t *)batch->values + indptr[i],
+                 (const column_t *)batch->indices + indptr[i], indptr[i + 1] - indptr[i]};
+}
+
+typedef double cell;
+#define CELL_WIDTH 1
+INLINE cell cell_value(Row x, int64_t e) { return x.values[e]; }
+INLINE int64_t cell_column(Row x, int64_t e) { return x.columns[e]; }
+INLINE cell cell_load(const double *from) { return *from; }
+INLINE void cell_store(double *to, cell value) { *to = value; }
+INLINE cell cell_of(double value) { return value; }
+INLINE double cell_sum(cell value) { return value; }
+INLINE cell cell_abs(cell value) { return fabs(value); }
+INLINE cell cell_min(cell a, cell b) { return lesser(a, b); }
+INLINE cell cell_max(cell a, cell b) { return greater(a, b); }
+
+/* Four partial sums hide the latency of the additions. */
+#define DEFINE_DOT(name, weight_t)                                        \
+    INLINE double name(Row x, const weight_t *w) {                        \
+        double sums[4] = {0};                                             \
+        int64_t e = 0;                                                    \
+        for (; e + 4 <= x.size; e += 4)                                   \
+            for (int u = 0; u < 4; u++)                                   \
+                sums[u] += (double)x.values[e + u] * w[x.columns[e + u]]; \
+        for (; e < x.size; e++) sums[0] += (double)x.values[e] * w[x.columns[e]]; \
+        return (sums[0] + sums[1]) + (sums[2] + sums[3]);                 \
+    }
+
+#else
+
+INLINE Row row_at(const hl_batch *batch, int64_t i) {
+    return (Row){(const value_t *)batch->values + i * batch->n_columns, 0, batch->n_columns};
+}
+
+typedef vec cell;
+#define CELL_WIDTH WIDTH
+INLINE cell cell_value(Row x, int64_t e) {
+    return e + WIDTH <= x.size ? load_any(x.values + e) : load_first(x.values + e, x.size - e);
+}
+INLINE int64_t cell_column(Row x, int64_t e) { return (void)x, e; }
+#define cell_load load
+#define cell_store store
+#define cell_of splat
+#define cell_sum vec_sum
+#define cell_abs vec_abs
+#define cell_min vec_min
+#define cell_max vec_max
+
+#define DEFINE_DOT(name, weight_t)                                                           \
+    INLINE double name(Row x, const weight_t *w) {                                           \
+        vec sums[4] = {{0}};                                                                 \
+        int64_t e = 0;                                                                       \
+        for (; e + 4 * WIDTH <= x.size; e += 4 * WIDTH)                                      \
+            for (int u = 0; u < 4; u++)                                                      \
+                sums[u] += load_any(x.values + e + u * WIDTH) * load_any(w + e + u * WIDTH); \
+        for (; e + WIDTH <= x.size; e += WIDTH)                                              \
+            sums[0] += load_any(x.values + e) * load_any(w + e);                             \
+        if (e < x.size)                                                                      \
+            sums[3] += load_first(x.values + e, x.size - e) * load_first(w + e, x.size - e); \
+        return vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));                           \
+    }
+
+#endif
+
+DEFINE_DOT(dot, double)
+DEFINE_DOT(dot_floats, float)
+
+#define EACH_CELL(x, e) for (int64_t e = 0; e < (x).size; e += CELL_WIDTH)
+
+INLINE double square_length(Row x) {
+    cell sum = cell_of(0);
+    EACH_CELL(x, e) sum += cell_value(x, e) * cell_value(x, e);
+    return cell_sum(sum);
+}
+
+INLINE double target_of(const hl_batch *batch, const hl_lane *lane, int64_t i) {
+    if (batch->classes) return 2 * (batch->classes[i] == (int32_t)lane->output) - 1;
+    return batch->targets ? batch->targets[i * batch->n_outputs + (int64_t)lane->output] : 1;
+}
+
+INLINE double row_weight(const hl_batch *batch, int64_t i) {
+    return batch->weights ? batch->weights[i] : 1;
+}
+
+INLINE double class_weight(const hl_lane *lane, double y) {
+    /* Indexed, since the sign of y is the least predictable of branches. */
+    return (double[]){lane->negative_weight, lane->positive_weight}[y > 0];
+}
+
+/* ---- Prefetching: in a shuffled order, waiting for memory is most of a step's time ---- */
+
+INLINE void prefetch_bytes(const void *start, int64_t size) {
+    const char *end = (const char *)start + size;
+    for (const char *line = (const char *)((uintptr_t)start & ~(uintptr_t)63); line < end; line += 64)
+        __builtin_prefetch(line);
+}
+
+/* About 4 KiB in flight fills the memory pipeline without flushing the first-level cache. */
+INLINE int64_t rows_ahead(const hl_batch *batch) {
+    int64_t row_bytes = batch->n_entries / batch->n_rows * (sizeof(value_t) + HL_INDEX_BITS / 8);
+    return SPARSE ? 6 : 1 + fewer(15, 4096 / (row_bytes + 1));
+}
+
+/* Fetch what the steps after `position` will read. */
+INLINE void prefetch_rows(const hl_batch *batch, const int32_t *order, int64_t position,
+                          int64_t count, int64_t ahead) {
+    if (SPARSE && position + 3 * ahead < count)
+        __builtin_prefetch((const column_t *)batch->indptr + order[position + 3 * ahead]);
+    if (position + ahead >= count) return;
+    int64_t i = order[position + ahead];
+    Row x = row_at(batch, i);
+    prefetch_bytes(x.values, x.size * sizeof(value_t));
+    if (SPARSE) prefetch_bytes(x.columns, x.size * sizeof(column_t));
+    if (batch->classes) __builtin_prefetch(batch->classes + i);
+    if (batch->targets) __builtin_prefetch(batch->targets + i * batch->n_outputs);
+    if (batch->weights) __builtin_prefetch(batch->weights + i);
+}
+
+/* Fetching weights ahead is a loss while they fit in the second-level cache. */
+INLINE int outgrows_cache(int64_t n_weights) { return SPARSE && n_weights > (1 << 18); }
+
+INLINE void prefetch_weights(Row x, const double *w, int64_t stride) {
+    for (int64_t e = 0; e < x.size; e++) __builtin_prefetch(w + x.columns[e] * stride);
+}
+
+#endif

@@ -1,0 +1,145 @@
+/* The steps of scheduled SGD, with rate eta and pull a = -L'(y, w.x + b):
+ *
+ *   w <- (1 - eta l2) w + eta a x,   then L1 by the cumulative penalty (Tsuruoka et al. 2009).
+ *
+ * With w = scale v, and the sum of the iterates kept as sums + scale_sum v, a step costs only the
+ * row's entries. */
+#include "loss.h"
+#include "pacer.h"
+#include "rows.h"
+
+#define LARGEST_PULL 1e12
+/* Averages cancel to within epsilon / scale, so the scale is folded in well before it vanishes. */
+#define SMALLEST_SCALE 1e-9
+#define SMALLEST_AVERAGED_SCALE 1e-6
+
+INLINE double rate_at(const hl_schedule *schedule, const hl_scheduled_scalars *s, double t0) {
+    if (schedule->rate == HL_OPTIMAL) return 1 / (schedule->alpha * (t0 + s->step - 1));
+    if (schedule->rate != HL_INVSCALING) return s->eta;
+    if (schedule->power_t == 0.5) return schedule->eta0 / sqrt(s->step);
+    if (schedule->power_t == 0.25) return schedule->eta0 / sqrt(sqrt(s->step));
+    return schedule->eta0 / pow(s->step, schedule->power_t);
+}
+
+/* Overshooting steps can inflate a regression's scores without overflowing. `runaway` counts down
+ * the sane rows that must follow before the model is believed again. */
+INLINE void watch_for_runaway(hl_scheduled_scalars *s, Row x, double y, double score, double step) {
+    s->peak_target = greater(s->peak_target, fabs(y));
+    if (UNLIKELY(fabs(score) > 1e4 * s->peak_target)) {
+        if (s->runaway > 0 || fabs(step) * square_length(x) > 2 * fabs(score - y)) s->runaway = 8;
+    } else if (UNLIKELY(s->runaway > 0))
+        s->runaway -= 1;
+}
+
+/* v += amount x, then the L1 penalty that each of the row's weights still owes. */
+INLINE void move_weights(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x,
+                         double amount, int with_l1, int with_sums) {
+    double *restrict v = model->v, *restrict sums = model->sums, *restrict paid = model->l1_paid;
+    const double scale = s->scale, scale_sum = s->scale_sum, due = s->l1_due, unscale = 1 / scale;
+    cell square_growth = cell_of(0), abs_growth = cell_of(0), zero = cell_of(0);
+    EACH_CELL(x, e) {
+        int64_t j = cell_column(x, e);
+        cell before = cell_load(v + j), after = before + amount * cell_value(x, e);
+        if (with_l1) {
+            cell so_far = cell_load(paid + j);
+            cell payment = cell_min(cell_max(after, cell_min((so_far - due) * unscale, zero)),
+                                    cell_max((so_far + due) * unscale, zero));
+            after -= payment;
+            cell_store(paid + j, so_far - scale * payment);
+            abs_growth += cell_abs(after) - cell_abs(before);
+        }
+        cell_store(v + j, after);
+        if (with_sums) cell_store(sums + j, cell_load(sums + j) - scale_sum * (after - before));
+        square_growth += (after - before) * (after + before);
+    }
+    s->square_norm += cell_sum(square_growth);
+    if (with_l1) s->abs_norm += cell_sum(abs_growth);
+}
+
+INLINE void take_step(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x, double amount,
+                      int pulled, int with_sums) {
+    /* A sparse row may repeat a column, and must have moved it all the way before L1 clips it. */
+    if (pulled && (SPARSE || !model->l1_paid)) move_weights(model, s, x, amount, 0, with_sums);
+    if (model->l1_paid) move_weights(model, s, x, SPARSE ? 0 : amount, 1, with_sums);
+}
+
+static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_scheduled_model *lane_model,
+                                 const int32_t *order, int may_fold) {
+    /* Local copies, which no store to the weights can alias. */
+    const hl_batch batch = *task->batch;
+    const hl_schedule schedule = *task->schedule;
+    const hl_lane lane = *task->lane;
+    const hl_scheduled_model model = *lane_model;
+    hl_scheduled_scalars s = *model.scalars;
+
+    const hl_objective *objective = &schedule.objective;
+    const hl_loss *loss = &objective->loss;
+    const int aggressive = schedule.rate == HL_PA1 || schedule.rate == HL_PA2;
+    /* The first steps of "optimal" overshoot by design, and may yet settle. */
+    const double watch_from = !isinf(loss->lower) ? INFINITY : schedule.rate == HL_OPTIMAL ? 100 : 0;
+    const double t0 = schedule.rate == HL_OPTIMAL ? pow(schedule.alpha, -0.75) : 0;
+    const double intercept_rate = !objective->fit_intercept ? 0 : SPARSE ? 0.01 : 1;
+    const double smallest_scale = model.sums ? SMALLEST_AVERAGED_SCALE : SMALLEST_SCALE;
+    const int64_t count = batch.n_rows, ahead = rows_ahead(&batch);
+    const int far_weights = outgrows_cache(batch.n_columns * (1 + !!model.sums + !!model.l1_paid));
+    Pacer pacer = pace(task->batch, 1);
+
+    for (int64_t position = 0; position < count; position++) {
+        if (interrupted_after(&pacer, 1)) return HL_INTERRUPTED;
+        prefetch_rows(&batch, order, position, count, ahead);
+        if (far_weights && position + 2 < count) {
+            Row later = row_at(&batch, order[position + 2]);
+            prefetch_weights(later, model.v, 1);
+            if (model.sums) prefetch_weights(later, model.sums, 1);
+            if (model.l1_paid) prefetch_weights(later, model.l1_paid, 1);
+        }
+        const int64_t i = order[position];
+        if (task->held_out && task->held_out[i]) continue;
+        const Row x = row_at(&batch, i);
+        const double y = target_of(&batch, &lane, i);
+        const double weight = row_weight(&batch, i) * class_weight(&lane, y);
+        const double eta = rate_at(&schedule, &s, t0);
+
+        const double score = s.scale * dot(x, model.v) + s.intercept;
+        if (UNLIKELY(!isfinite(score))) return HL_NOT_FINITE;
+        const double pull = loss_pull(loss, y, score), value = loss_value(loss, y, score);
+        s.cost += weight * value;
+
+        double step;
+        if (aggressive) {
+            double length = square_length(x);
+            if (schedule.rate == HL_PA1 && length == 0) continue;
+            step = pull * (schedule.rate == HL_PA1 ? lesser(schedule.eta0, value / length)
+                                                   : value / (length + 0.5 / schedule.eta0));
+        } else {
+            s.cost += s.scale * (0.5 * objective->l2 * s.scale * s.square_norm +
+                                 objective->l1 * s.abs_norm) + objective->intercept_cost * s.intercept;
+            step = eta * clip(pull, -LARGEST_PULL, LARGEST_PULL);
+        }
+        step *= weight;
+        if (s.step > watch_from) watch_for_runaway(&s, x, y, score, step);
+
+        s.scale *= greater(0, 1 - eta * objective->l2);
+        if (UNLIKELY(s.scale < smallest_scale)) {
+            if (!may_fold) return HL_NEEDS_FOLD;
+            *model.scalars = s;
+            hl_scheduled_fold(lane_model, batch.n_columns);
+            s = *model.scalars;
+        }
+
+        s.l1_due += eta * objective->l1;
+        /* Before averaging begins scale_sum is 0, and the sums have nothing to make up for. */
+        if (s.scale_sum > 0) take_step(&model, &s, x, step / s.scale, pull != 0, 1);
+        else take_step(&model, &s, x, step / s.scale, pull != 0, 0);
+        s.intercept += intercept_rate * (step - eta * objective->intercept_cost);
+
+        if (s.step >= schedule.average_from) {
+            s.scale_sum += s.scale;
+            s.intercept_sum += s.intercept;
+            s.n_averaged += 1;
+        }
+        s.step += 1;
+    }
+    *model.scalars = s;
+    return isfinite(s.intercept) ? HL_OK : HL_NOT_FINITE;
+}

@@ -1,0 +1,92 @@
+/* A handful of operations on the widest vector of doubles that this compilation may use. */
+#ifndef HL_SIMD_H
+#define HL_SIMD_H
+
+#include <string.h>
+
+#include "scalar.h"
+
+#if defined(__AVX512F__)
+#define WIDTH 8
+#define X86(operation) _mm512_##operation##_pd
+#elif defined(__AVX2__)
+#define WIDTH 4
+#define X86(operation) _mm256_##operation##_pd
+#elif defined(__SSE2__)
+#define WIDTH 2
+#define X86(operation) _mm_##operation##_pd
+#else
+#define WIDTH 2
+#endif
+#ifdef X86
+#include <immintrin.h>
+#endif
+
+typedef double vec __attribute__((vector_size(8 * WIDTH)));
+typedef int64_t vec_mask __attribute__((vector_size(8 * WIDTH)));
+typedef double unaligned_vec __attribute__((vector_size(8 * WIDTH), aligned(8)));
+
+INLINE vec splat(double x) { return x - (vec){0}; }
+INLINE vec load(const double *from) { return *(const unaligned_vec *)from; }
+INLINE void store(double *to, vec x) { *(unaligned_vec *)to = x; }
+
+#define choose(condition, a, b) choose_by_mask((vec_mask)(condition), a, b)
+INLINE vec choose_by_mask(vec_mask mask, vec a, vec b) {
+    return (vec)((mask & (vec_mask)a) | (~mask & (vec_mask)b));
+}
+
+INLINE vec vec_abs(vec x) { return (vec)((vec_mask)x & INT64_MAX); }
+
+#ifdef X86
+INLINE vec vec_min(vec a, vec b) { return X86(min)(a, b); }
+INLINE vec vec_max(vec a, vec b) { return X86(max)(a, b); }
+INLINE vec vec_sqrt(vec x) { return X86(sqrt)(x); }
+#else
+INLINE vec vec_min(vec a, vec b) { return choose(a < b, a, b); }
+INLINE vec vec_max(vec a, vec b) { return choose(a > b, a, b); }
+INLINE vec vec_sqrt(vec x) { return (vec){sqrt(x[0]), sqrt(x[1])}; }
+#endif
+
+INLINE vec vec_clip(vec x, vec low, vec high) { return vec_min(vec_max(x, low), high); }
+
+/* load_first_* read `count` < WIDTH values, and fill up with zeros. */
+#if WIDTH == 8
+INLINE double vec_sum(vec x) { return _mm512_reduce_add_pd(x); }
+INLINE vec load_floats(const float *from) { return _mm512_cvtps_pd(_mm256_loadu_ps(from)); }
+
+INLINE vec load_first_doubles(const double *from, int64_t count) {
+    return _mm512_maskz_loadu_pd((__mmask8)((1 << count) - 1), from);
+}
+
+INLINE vec load_first_floats(const float *from, int64_t count) {
+    return _mm512_cvtps_pd(_mm256_maskz_loadu_ps((__mmask8)((1 << count) - 1), from));
+}
+#elif WIDTH == 4
+INLINE double vec_sum(vec x) {
+    __m128d halves = _mm256_castpd256_pd128(x) + _mm256_extractf128_pd(x, 1);
+    return halves[0] + halves[1];
+}
+
+INLINE vec load_floats(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
+
+INLINE vec load_first_doubles(const double *from, int64_t count) {
+    return _mm256_maskload_pd(from, (__m256i)((vec_mask){0, 1, 2, 3} < count));
+}
+
+INLINE vec load_first_floats(const float *from, int64_t count) {
+    __m128i mask = _mm_cmpgt_epi32(_mm_set1_epi32((int)count), _mm_setr_epi32(0, 1, 2, 3));
+    return _mm256_cvtps_pd(_mm_maskload_ps(from, mask));
+}
+#else
+INLINE double vec_sum(vec x) { return x[0] + x[1]; }
+INLINE vec load_floats(const float *from) { return (vec){from[0], from[1]}; }
+INLINE vec load_first_doubles(const double *from, int64_t count) { return (vec){count ? *from : 0}; }
+INLINE vec load_first_floats(const float *from, int64_t count) { return (vec){count ? *from : 0}; }
+#endif
+
+/* The same from either precision. */
+#define load_any(from) _Generic(*(from), float: load_floats, double: load)(from)
+#define load_first(from, count) \
+    _Generic(*(from), float: load_first_floats, double: load_first_doubles)(from, count)
+
+#endif
