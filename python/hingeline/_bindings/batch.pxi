@@ -1,0 +1,163 @@
+# Rows of X, their targets and their weights, and the kernels that can read them.
+
+cdef extern from "hingeline.h" nogil:
+    ctypedef struct hl_linear:
+        const void *coef
+        const double *intercept
+        int64_t n_lanes, stride
+        bint single_precision
+
+    ctypedef struct hl_kernels:
+        int (*well_formed)(const hl_batch *, int64_t) noexcept nogil
+        int (*repeats_a_column)(const hl_batch *) noexcept nogil
+        hl_status (*scores)(
+            const hl_batch *, const hl_linear *, const int32_t *, int64_t, double *
+        ) noexcept nogil
+        int64_t (*list_columns)(const hl_batch *, int64_t *) noexcept nogil
+
+    ctypedef struct hl_batch:
+        const hl_kernels *kernels
+        const void *values
+        const void *indices
+        const void *indptr
+        int64_t n_rows, n_columns, n_entries, n_outputs
+        const int32_t *classes
+        const double *targets
+        const double *weights
+        int (*interrupted)(void *) except -1 nogil
+        void *owner
+
+    ctypedef struct hl_lane:
+        double output
+
+    int hl_best_instruction_set()
+    const hl_kernels *hl_select_kernels(int, int, int)
+
+cdef int instruction_set = hl_best_instruction_set()
+CPU_PATHS = ("baseline", "avx2", "avx512")[: instruction_set + 1]
+MOST_ROWS = INT32_MAX
+
+
+def cpu_path():
+    """The instruction set that new batches use."""
+    return CPU_PATHS[instruction_set]
+
+
+def use_cpu_path(name):
+    """Make new batches use one of CPU_PATHS."""
+    global instruction_set
+    if name not in CPU_PATHS:
+        raise ValueError(f"HINGELINE_CPU must be one of {CPU_PATHS} on this machine, not {name!r}.")
+    instruction_set = CPU_PATHS.index(name)
+
+
+cdef int interrupted(void *owner) except -1 with gil:
+    PyErr_CheckSignals()
+    return (<Batch>owner).cancelled
+
+
+@cython.final
+cdef class Batch:
+    """A C-ordered or CSR matrix of float32 or float64, read in place."""
+
+    cdef hl_batch c
+    cdef Pins pins
+    cdef readonly object matrix, targets, weights
+    cdef readonly bint sparse, single_precision
+    cdef public bint cancelled
+
+    def __cinit__(self, matrix, bint sparse):
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef int64_t capacity
+        cdef int index_bytes = 0
+        self.pins, self.matrix, self.sparse = pins, matrix, sparse
+        self.c.values = pins.pin(matrix.data if sparse else matrix, FLOAT32 | FLOAT64, 0)
+        self.single_precision = pins.last.itemsize == 4
+        capacity = pins.size
+        shape = matrix.shape
+        if len(shape) != 2:
+            raise Unreadable("not a matrix")
+        self.c.n_rows, self.c.n_columns = shape
+        if not (0 < self.c.n_rows <= INT32_MAX and 0 < self.c.n_columns):
+            raise Unreadable("empty, or too many rows")
+        if sparse:
+            self.c.indices = pins.pin(matrix.indices, INT32 | INT64, 0)
+            capacity, index_bytes = min(capacity, pins.size), pins.last.itemsize
+            self.c.indptr = pins.pin(matrix.indptr, INT32 if index_bytes == 4 else INT64, 0)
+            if pins.size != self.c.n_rows + 1:
+                raise Unreadable("indptr does not match the shape")
+        self.c.kernels = hl_select_kernels(instruction_set, 4 if self.single_precision else 8, index_bytes)
+        if not sparse:
+            self.c.n_entries = self.c.n_rows * self.c.n_columns
+        elif not self.c.kernels.well_formed(&self.c, capacity):
+            raise Unreadable("malformed CSR structure")
+        elif index_bytes == 4:
+            self.c.n_entries = (<const int32_t *>self.c.indptr)[self.c.n_rows]
+        else:
+            self.c.n_entries = (<const int64_t *>self.c.indptr)[self.c.n_rows]
+        if self.c.n_entries > capacity:
+            raise Unreadable("fewer values than the shape says")
+        self.c.interrupted, self.c.owner = interrupted, <void *>self
+
+    def label(self, targets, weights):
+        """Attach int32 class codes or rows of float64 targets, and float64 weights."""
+        cdef const void *items = self.pins.pin(targets, INT32 | FLOAT64 | OPTIONAL, self.c.n_rows)
+        cdef bint coded = items != NULL and self.pins.last.itemsize == 4
+        self.c.classes, self.c.targets = NULL, NULL
+        if coded:
+            self.c.classes = <const int32_t *>items
+        else:
+            self.c.targets = <const double *>items
+        self.c.n_outputs = self.pins.size // self.c.n_rows
+        self.c.weights = self.pins.doubles(weights, self.c.n_rows, OPTIONAL)
+        self.targets, self.weights = targets, weights
+        return self
+
+    def repeats_a_column(self):
+        cdef int answer = self.c.kernels.repeats_a_column(&self.c)
+        if answer < 0:
+            raise MemoryError
+        return answer > 0
+
+    @property
+    def n_rows(self):
+        return self.c.n_rows
+
+    @property
+    def n_columns(self):
+        return self.c.n_columns
+
+    @property
+    def n_entries(self):
+        return self.c.n_entries
+
+    cdef const hl_lane *pin_lanes(self, Pins pins, lanes, int64_t n_lanes) except NULL:
+        cdef int64_t k, fields = sizeof(hl_lane) // sizeof(double)
+        cdef const hl_lane *items = <const hl_lane *>pins.doubles(lanes, max(n_lanes, 1) * fields)
+        cdef int64_t bound = self.c.n_outputs if self.c.targets else INT32_MAX
+        for k in range(n_lanes):
+            if not 0 <= items[k].output < bound:
+                raise Unreadable("a lane's output is not among the targets")
+        return items
+
+
+@cython.final
+cdef class Columns:
+    """The columns that a batch touches, or all of them without a batch."""
+
+    cdef int64_t *items
+    cdef int64_t count
+
+    def __cinit__(self, Batch batch, int64_t n_columns):
+        self.count = n_columns
+        if batch is None or not batch.sparse or batch.c.n_entries >= n_columns:
+            return
+        if batch.c.n_columns != n_columns:
+            raise Unreadable("the batch has another width")
+        self.items = <int64_t *>malloc(8 * batch.c.n_entries + 8)
+        if self.items == NULL:
+            raise MemoryError
+        self.count = batch.c.kernels.list_columns(&batch.c, self.items)
+
+    def __dealloc__(self):
+        free(self.items)

@@ -1,0 +1,58 @@
+# Scores and classes.
+
+cdef extern from "hingeline.h" nogil:
+    void hl_winners(const double *, int64_t, int64_t, intptr_t *)
+    void hl_feature_major(const hl_linear *, int64_t, int64_t, double *)
+
+
+def scores(Batch batch not None, coef, intercept, int64_t stride, rows, out):
+    """Write X coef' + intercept for the listed rows, or all. A stride means feature-major."""
+    cdef Pins pins = Pins.__new__(Pins)
+    cdef hl_linear model
+    cdef hl_status status
+    model.intercept = pins.doubles(intercept, 1)
+    model.n_lanes, model.stride = pins.size, stride
+    if stride and not (batch.sparse and stride == padded(model.n_lanes, HL_LANE_BLOCK)):
+        raise Unreadable("feature-major weights need sparse rows and padded lanes")
+    model.coef = pins.pin(coef, FLOAT64 if stride else FLOAT32 | FLOAT64, 0)
+    if pins.size != (stride or model.n_lanes) * batch.c.n_columns:
+        raise Unreadable("the weights do not match the rows")
+    model.single_precision = pins.last.itemsize == 4
+    cdef const int32_t *listed = pins.indices(rows, batch.c.n_rows, OPTIONAL)
+    cdef int64_t count = batch.c.n_rows if rows is None else pins.size
+    cdef double *results = pins.doubles(out, count * model.n_lanes, WRITABLE)
+    with nogil:
+        status = batch.c.kernels.scores(&batch.c, &model, listed, count, results)
+    if status == HL_NOT_FINITE:
+        raise NotFinite(out)
+    check(status)
+    return out
+
+
+def feature_major(coef, int64_t n_lanes, out):
+    """Write the transpose of coef, padded with zeros to whole blocks of lanes."""
+    cdef Pins pins = Pins.__new__(Pins)
+    cdef hl_linear model
+    if n_lanes < 1:
+        raise Unreadable("no lanes")
+    model.coef, model.n_lanes = pins.pin(coef, FLOAT32 | FLOAT64, 0), n_lanes
+    model.single_precision = pins.last.itemsize == 4
+    cdef int64_t n_columns = pins.size // n_lanes, stride = padded(n_lanes, HL_LANE_BLOCK)
+    cdef double *results = pins.doubles(out, n_columns * stride, WRITABLE)
+    if pins.size != n_columns * stride:
+        raise Unreadable("the weights do not match the rows")
+    with nogil:
+        hl_feature_major(&model, n_columns, stride, results)
+    return out
+
+
+def winners(scores, out):
+    """Write each row's best lane; with one lane, whether its score is positive."""
+    cdef Pins pins = Pins.__new__(Pins)
+    cdef intptr_t *results = <intptr_t *>pins.pin(
+        out, WRITABLE | (INT64 if sizeof(intptr_t) == 8 else INT32), 1
+    )
+    cdef int64_t n_rows = pins.size
+    cdef const double *values = pins.doubles(scores, n_rows)
+    hl_winners(values, n_rows, pins.size // n_rows, results)
+    return out

@@ -1,0 +1,16 @@
+# cython: language_level=3, auto_pickle=False, binding=False, cdivision=True
+"""Bindings of the C core: check the buffers, drop the GIL, call C."""
+
+cimport cython
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
+)
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Occurred
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, intptr_t, uint8_t, uint32_t, uintptr_t
+from libc.stdlib cimport free, malloc
+
+include "_bindings/buffers.pxi"
+include "_bindings/batch.pxi"
+include "_bindings/objective.pxi"
+include "_bindings/predict.pxi"
+include "_bindings/scheduled.pxi"

@@ -1,0 +1,20 @@
+"""Allocation for the C core."""
+
+import numpy as np
+
+
+def round_up(n: int, unit: int) -> int:
+    return -(-n // unit) * unit
+
+
+def aligned_zeros(n_rows: int, n_columns: int) -> np.ndarray:
+    """Doubles that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(n_rows * n_columns + 7)
+    start = -memory.__array_interface__["data"][0] % 64 // 8
+    return memory[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
+def aligned_copy(array: np.ndarray) -> np.ndarray:
+    copy = aligned_zeros(*array.shape)
+    copy[...] = array
+    return copy

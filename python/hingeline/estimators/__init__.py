@@ -1,0 +1,19 @@
+"""scikit-learn classes: parameters, validation and fitted attributes around the engine."""
+
+from hingeline.estimators.one_class import SGDOneClassSVM
+from hingeline.estimators.passive_aggressive import (
+    PassiveAggressiveClassifier,
+    PassiveAggressiveRegressor,
+)
+from hingeline.estimators.perceptron import Perceptron
+from hingeline.estimators.sgd_classifier import SGDClassifier
+from hingeline.estimators.sgd_regressor import SGDRegressor
+
+__all__ = [
+    "PassiveAggressiveClassifier",
+    "PassiveAggressiveRegressor",
+    "Perceptron",
+    "SGDClassifier",
+    "SGDOneClassSVM",
+    "SGDRegressor",
+]

@@ -1,0 +1,91 @@
+"""Descriptions of the parameters and attributes that several estimators share."""
+
+import inspect
+import textwrap
+from typing import Any, TypeVar
+
+_ENTRIES = {
+    "C": "float\nLargest step: a smaller value regularises more.",
+    "alpha": "float\nWeight of the penalty against the mean loss.",
+    "average": "bool or int\nReport the mean of the iterates; an int is the first row to count.",
+    "class_weight": 'dict, "balanced" or None\nWeight of each class\'s rows. "balanced" is '
+    "inversely proportional to the counts, which `partial_fit` keeps running.",
+    "early_stopping": "bool\nHold out `validation_fraction` of the rows, and stop when their "
+    "score stalls.",
+    "epsilon": "float\nHalf-width of the quadratic zone of Huber's loss, or of the insensitive zone.",
+    "eta0": "float\nFirst, or constant, learning rate of a named schedule.",
+    "fit_intercept": "bool\nWhether to learn an intercept.",
+    "l1_ratio": "float\nShare of L1 in the elastic net.",
+    "learning_rate": 'str\nOne of "optimal", "invscaling", "constant", "adaptive", "pa1", "pa2".',
+    "max_iter": "int\nMost epochs in `fit`.",
+    "n_iter_no_change": "int\nStalled epochs in a row that end `fit`.",
+    "n_jobs": "int or None\nThreads that share the classes; -1 means all cores.",
+    "penalty": '"l2", "l1", "elasticnet" or None\nThe regulariser.',
+    "power_t": 'float\nExponent of the "invscaling" schedule.',
+    "random_state": "int, RandomState or None\nSeeds the row order and the hold-out.",
+    "shuffle": "bool\nVisit the rows in random order.",
+    "tol": "float or None\nImprovement below which an epoch has stalled. None runs `max_iter` epochs.",
+    "validation_fraction": "float\nShare of the rows that `early_stopping` holds out.",
+    "verbose": "int\nPrint a line for each epoch.",
+    "warm_start": "bool\nStart `fit` from the fitted weights.",
+    # Arguments of fit and partial_fit
+    "X": "{array-like, sparse matrix} of shape (n_samples, n_features)\nTraining rows. C-ordered "
+    "and CSR float32 or float64 are read in place.",
+    "y": "array-like of shape (n_samples,) or (n_samples, n_outputs)\nLabels or targets; 2-D means "
+    "multilabel or multi-output. Outlier detection ignores it.",
+    "classes": "array-like or None\nEvery label that may occur. Needed in the first call; a later "
+    "call may add to it.",
+    "coef_init": "array-like or None\nWeights to start from.",
+    "intercept_init": "array-like or None\nIntercepts to start from.",
+    "offset_init": "array-like or None\nOffset to start from.",
+    "sample_weight": "array-like of shape (n_samples,), float or None\nWeight of each row.",
+    "X_val": "{array-like, sparse matrix} or None\nRows to stop early on. The epoch that scores "
+    "best on them is kept.",
+    "y_val": "array-like or None\nLabels or targets of `X_val`.",
+    "sample_weight_val": "array-like or None\nWeights of `X_val`.",
+    # Attributes
+    "classes_": "ndarray of shape (n_classes,)\nThe sorted labels.",
+    "coef_": "ndarray of shape (n_features,) or (n_outputs, n_features)\nThe weights.",
+    "feature_names_in_": "ndarray of shape (n_features,)\nColumn names, after a data frame.",
+    "history_": 'dict of ndarray\n"objective" and, with validation, "validation_score" by epoch.',
+    "intercept_": "ndarray of shape (n_outputs,)\nThe intercepts.",
+    "n_features_in_": "int\nNumber of columns.",
+    "n_iter_": "int\nEpochs run by the slowest class.",
+    "offset_": "ndarray of shape (1,)\nScore below which a row is an outlier.",
+    "t_": "float\nOne more than the number of rows visited.",
+}
+_COMMON_ATTRIBUTES = ("coef_", "n_iter_", "history_", "n_features_in_", "feature_names_in_")
+
+Documented = TypeVar("Documented")
+
+
+def _section(title: str, entries: dict[str, str], defaults: dict[str, Any]) -> str:
+    lines = [title, "-" * len(title)]
+    for name, entry in entries.items():
+        kind, meaning = entry.split("\n")
+        default = f", default={defaults[name]!r}" if name in defaults else ""
+        lines += [f"{name} : {kind}{default}", textwrap.indent(textwrap.fill(meaning, 84), "    ")]
+    return "\n".join(lines)
+
+
+def documented(*attributes: str, **own: str) -> Any:
+    """Append numpydoc sections to a class or method: its parameters, and the named attributes."""
+
+    def decorate(subject: Documented) -> Documented:
+        entries = _ENTRIES | own
+        signature = inspect.signature(subject).parameters  # type: ignore[arg-type]
+        defaults = {name: p.default for name, p in signature.items() if p.default is not p.empty}
+        parameters = {name: entries[name] for name in signature if name != "self"}
+        sections = [
+            inspect.cleandoc(subject.__doc__ or ""),
+            _section("Parameters", parameters, defaults),
+        ]
+        if inspect.isclass(subject):
+            names = (*attributes, *_COMMON_ATTRIBUTES)
+            sections.append(_section("Attributes", {name: entries[name] for name in names}, {}))
+        else:
+            sections.append("Returns\n-------\nself : object")
+        subject.__doc__ = "\n\n".join(sections) + "\n"
+        return subject
+
+    return decorate

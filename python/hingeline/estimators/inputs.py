@@ -1,0 +1,130 @@
+"""From whatever the user passes to arrays that the core reads in place."""
+
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import (
+    assert_all_finite,
+    check_array,
+    column_or_1d,
+    validate_data,
+)
+
+from hingeline._core import MOST_ROWS, Batch, Unreadable
+
+_IS_SPARSE = {np.ndarray: False, np.memmap: False, sparse.csr_matrix: True, sparse.csr_array: True}
+
+
+def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
+    """X as a batch, converted only if it must be. The core finds NaN and infinity as it goes."""
+    fitted = estimator.__dict__
+    is_sparse = _IS_SPARSE.get(type(X))
+    if is_sparse is not None and "feature_names_in_" not in fitted:
+        try:
+            batch = Batch(X, is_sparse)
+        except Unreadable:
+            pass
+        else:
+            if reset:
+                fitted["n_features_in_"] = batch.n_columns
+            if batch.n_columns == fitted.get("n_features_in_"):
+                return batch
+    if sparse.issparse(X):
+        _check_structure(X)
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_all_finite=False,
+    )
+    if X.shape[0] > MOST_ROWS:
+        raise ValueError(f"X has {X.shape[0]} rows, and one call takes at most {MOST_ROWS}.")
+    if not sparse.issparse(X):
+        return Batch(_packed(X), False)
+    index = np.promote_types(np.promote_types(X.indices.dtype, X.indptr.dtype), np.int32)
+    matrix = sparse.csr_array(X.shape, dtype=X.dtype)
+    matrix.data = _packed(X.data)
+    matrix.indices, matrix.indptr = _packed(X.indices, index), _packed(X.indptr, index)
+    return Batch(matrix, True)
+
+
+def _packed(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    return np.require(array, dtype or array.dtype.newbyteorder("="), "CAE")
+
+
+def _check_structure(X: Any) -> None:
+    """SciPy's conversions trust the index arrays, and crash on broken ones."""
+    if X.ndim != 2:
+        return
+    if X.format == "coo":
+        sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+    if X.format not in ("csr", "csc", "bsr"):
+        return
+    n_lines, bound = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+    if X.format == "csc":
+        n_lines, bound = bound, n_lines
+    indptr, indices = X.indptr, X.indices
+    if any(a.ndim != 1 or a.dtype.kind != "i" for a in (indptr, indices)):
+        fault = "indptr and indices must be vectors of signed integers"
+    elif len(indptr) != n_lines + 1:
+        fault = f"indptr has {len(indptr)} items instead of {n_lines + 1}"
+    elif indptr[0] != 0 or (indptr[1:] < indptr[:-1]).any():
+        fault = "indptr must start at 0 and never decrease"
+    elif indptr[-1] > min(len(indices), len(X.data)):
+        fault = "indptr points past the end of indices or data"
+    elif indptr[-1] and not 0 <= (used := indices[: indptr[-1]]).min() <= used.max() < bound:
+        fault = f"its indices are out of range, which is 0 to {bound - 1}"
+    else:
+        return
+    raise ValueError(f"X is a malformed {X.format.upper()} matrix: {fault}.")
+
+
+def check_finite(estimator: BaseEstimator, batch: Batch, name: str = "X") -> None:
+    values = batch.matrix.data[: batch.n_entries] if batch.sparse else batch.matrix
+    with np.errstate(all="ignore"):
+        assert_all_finite(values, input_name=name, estimator_name=type(estimator).__name__)
+
+
+def read_outputs(estimator: BaseEstimator, y: Any, n_rows: int) -> np.ndarray:
+    """y as a vector, or as a matrix of several columns."""
+    if type(y) is not np.ndarray:
+        if y is None:
+            raise ValueError(
+                f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+            )
+        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if y.ndim != 1 and not (y.ndim == 2 and y.shape[1] > 1):
+        y = column_or_1d(y, warn=True)
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_rows} rows "
+            f"and y has {len(y)}."
+        )
+    return y
+
+
+def finite_doubles(values: Any, name: str) -> np.ndarray:
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        values = np.array(
+            values, np.float64, order="C", copy=None if values.flags.aligned else True
+        )
+        # One row is common in partial_fit, where a NumPy reduction would double the time.
+        if values.item() * 0 == 0 if values.size == 1 else np.isfinite(values).all():
+            return values
+    return _packed(check_array(values, dtype=np.float64, ensure_2d=False, input_name=name))
+
+
+def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Number):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = finite_doubles(sample_weight, name)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"{name}.shape == {weights.shape}, expected {(n_rows,)}!")
+    return weights

@@ -1,0 +1,137 @@
+"""A fitted linear model: its weights, and the scores that they give."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from hingeline._core import Batch, NotFinite, Unreadable
+from hingeline.engine import scoring
+from hingeline.engine.problem import Learner, Weights
+from hingeline.estimators.inputs import check_finite, read_rows
+
+
+class Reported:
+    """An attribute that partial_fit leaves to be worked out when someone asks for it.
+
+    Writing all of `coef_` after each batch would make a sparse row cost the whole model. Once
+    read or assigned, the attribute is an ordinary one in the instance's dict.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: Any, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        if model._learner is None:
+            raise AttributeError(f"{type(model).__name__!r} object has no attribute {self.name!r}")
+        for name, value in model._attributes(model._report(None)).items():
+            model.__dict__.setdefault(name, value)
+        return model.__dict__[self.name]
+
+
+class LinearModel(BaseEstimator):
+    coef_ = Reported()
+    _intercept_name = "intercept_"
+    _learner: Learner | None = None
+    _coef: np.ndarray | None = None  # what the learner reports into, and `coef_` then is
+    _single_precision = False
+    _flat_coef = False  # with one lane, is `coef_` a vector?
+
+    def _attributes(self, weights: Weights) -> dict[str, Any]:
+        """The weights in the shapes, types and names that users see."""
+        return {"coef_": self._shaped(weights.coef), "intercept_": weights.intercept}
+
+    def _shaped(self, coef: np.ndarray) -> np.ndarray:
+        return coef[0] if self._flat_coef and coef.ndim == 2 and len(coef) == 1 else coef
+
+    def _intercept(self) -> Any:
+        return self.intercept_
+
+    def _is_published(self) -> bool:
+        """Might the user have seen, and so changed, the weights?"""
+        return "coef_" in self.__dict__ or self._intercept_name in self.__dict__
+
+    def _report(self, batch: Batch | None) -> Weights:
+        assert self._learner is not None
+        if self._coef is None or not self._coef.flags.writeable:
+            dtype = np.float32 if self._single_precision else np.float64
+            self._coef = self._shaped(np.empty(self._learner.shape, dtype))
+        return Weights(self._coef, self._learner.report(self._coef, batch))
+
+    def _public_weights(self, n_columns: int | None = None) -> Weights:
+        """Whatever is in the public attributes, as arrays that the core can read."""
+        coef = np.asarray(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
+        coef = np.require(coef, np.float32 if coef.dtype == np.float32 else np.float64, "CAE")
+        coef = coef.reshape(-1, coef.shape[-1])
+        if n_columns not in (None, coef.shape[1]):
+            raise ValueError(f"X has {n_columns} features, but coef_ has {coef.shape[1]}.")
+        return Weights(coef, np.full(len(coef), self._intercept(), np.float64))
+
+    def _scores(self, X: Any) -> np.ndarray:
+        """Rows by lanes."""
+        published = self._is_published()
+        if not published and self._learner is None:
+            check_is_fitted(self)
+        batch = read_rows(self, X, reset=False)
+        try:
+            if not published:
+                return scoring.scores(batch, *self._report(batch))
+            coef, intercept = self.coef_, self._intercept()
+            if type(coef) is type(intercept) is np.ndarray and intercept.ndim == 1:
+                try:
+                    return scoring.scores(batch, coef, intercept.astype(np.float64, copy=False))
+                except Unreadable:
+                    pass
+            if not sparse.issparse(coef):
+                return scoring.scores(batch, *self._public_weights(batch.n_columns))
+        except NotFinite as error:
+            check_finite(self, batch)
+            return error.args[0]
+        check_finite(self, batch)
+        product = batch.matrix @ coef.T
+        product = product.toarray() if sparse.issparse(product) else product
+        return np.ascontiguousarray(product + intercept, np.float64)
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a CSR matrix, which saves memory after an L1 penalty.
+
+        Returns
+        -------
+        self : object
+        """
+        check_is_fitted(self)
+        csr = (
+            sparse.csr_array if get_config()["sparse_interface"] == "sparray" else sparse.csr_matrix
+        )
+        self.coef_, self._coef = csr(self._public_weights().coef), None
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again.
+
+        Returns
+        -------
+        self : object
+        """
+        check_is_fitted(self)
+        if sparse.issparse(self.coef_):
+            self.coef_ = self._shaped(self._public_weights().coef)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        caches = ("_coef", "_plan")
+        return {name: value for name, value in super().__getstate__().items() if name not in caches}
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._learner is not None or "coef_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

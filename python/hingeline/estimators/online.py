@@ -1,0 +1,128 @@
+"""`partial_fit`, as all the SGD estimators share it, and their common parameters."""
+
+from math import inf
+from typing import Any, Self
+
+import numpy as np
+
+from hingeline._core import Batch, NotFinite
+from hingeline.engine.losses import Loss
+from hingeline.engine.problem import Learner, Weights
+from hingeline.engine.scheduled import Diverged, ScheduledLearner
+from hingeline.engine.settings import Objective, Settings
+from hingeline.estimators.inputs import check_finite, read_rows, read_weights
+from hingeline.estimators.training import TrainedModel
+
+
+def penalised(
+    loss: Loss, penalty: str | None, alpha: float, l1_ratio: float | None, **others: Any
+) -> Objective:
+    """The objective that scikit-learn's penalty parameters describe."""
+    if penalty is None:
+        return Objective(loss, **others)
+    share = {"l2": 0.0, "l1": 1.0}.get(penalty, l1_ratio)
+    if share is None:
+        raise ValueError("l1_ratio must be set when penalty is 'elasticnet'")
+    return Objective(loss, float(alpha) * float(share), float(alpha) * (1 - float(share)), **others)
+
+
+class OnlineModel(TrainedModel):
+    max_iter: int
+    tol: float | None
+    shuffle: bool
+    n_iter_no_change: int = 5
+    average: bool | int = False
+    t_: float
+
+    def _sgd_settings(self, objective: Objective, rate: str, **schedule: float) -> Settings:
+        if rate == "optimal" and not schedule["alpha"]:
+            raise ValueError(
+                "alpha must be > 0 since learning_rate is 'optimal', which divides by it."
+            )
+        return Settings(
+            objective,
+            rate,
+            int(self.max_iter),
+            self.tol,
+            int(self.n_iter_no_change),
+            bool(self.shuffle),
+            float(self.average) or inf,
+            **schedule,
+        )
+
+    def _continue(
+        self, batch: Batch, y: Any, weights: np.ndarray | None, classes: Any, first: bool
+    ) -> np.ndarray:
+        """Label a batch of partial_fit, and return the lanes."""
+        raise NotImplementedError
+
+    def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+        before = self.__dict__.copy()
+        try:
+            if not self._learn_batch(X, y, classes, sample_weight):
+                self._roll_back(before)
+        except BaseException:
+            self._roll_back(before)
+            raise
+        return self
+
+    def _learn_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> bool:
+        """Return whether there was anything to learn."""
+        settings = self._settings()
+        if self.early_stopping:
+            raise ValueError("early_stopping should be False with partial_fit")
+        published = self._is_published()
+        first = self._learner is None and not published
+        batch = read_rows(self, X, reset=first)
+        weights = read_weights(sample_weight, batch.n_rows)
+        if published:
+            self._take_up_public_weights(batch)
+        lanes = self._continue(batch, y, weights, classes, first)
+        if first:
+            self._learner = self._new_learner(None, len(lanes), batch.n_columns)
+            self._single_precision, self.t_ = batch.single_precision, 1.0
+        elif self._single_precision and not batch.single_precision:
+            self._single_precision, self._coef = False, None
+        if weights is not None and not weights.any():
+            check_finite(self, batch)
+            if first:
+                raise ValueError("Sample weights must contain at least one non-zero number.")
+            return False
+
+        # One row has one order; only a generator that the user holds can tell that it went unused.
+        needs_seeds = batch.n_rows > 1 or type(self.random_state) is np.random.RandomState
+        seeds = self._draw(len(lanes)) if needs_seeds else None
+        assert self._learner is not None
+        try:
+            self._learner = self._learner.update(batch, lanes, settings, seeds, self.t_)
+        except (Diverged, NotFinite) as error:
+            self._explain(error, batch)
+        self.n_iter_ = 1
+        self.t_ += batch.n_rows
+        return True
+
+    def _new_learner(self, start: Weights | None, n_lanes: int, n_columns: int) -> Learner:
+        return ScheduledLearner.starting_from(start, n_lanes, n_columns)
+
+    def _take_up_public_weights(self, batch: Batch) -> None:
+        """Go on from the learner, unless there is none or the user has changed the weights."""
+        public = self._public_weights(batch.n_columns)
+        if not all(np.isfinite(part).all() for part in public):
+            raise ValueError(f"coef_ or {self._intercept_name} holds NaN or infinity.")
+        if not self._learner_reports(public):
+            self._learner = self._new_learner(public, *public.coef.shape)
+        self._single_precision = public.coef.dtype == np.float32
+        if self.__dict__.pop("coef_") is not self._coef:
+            self._coef = None
+        self.__dict__.pop(self._intercept_name, None)
+        self.__dict__.setdefault("t_", 1.0)
+
+    def _learner_reports(self, public: Weights) -> bool:
+        if self._learner is None or self._learner.shape != public.coef.shape:
+            return False
+        coef = np.empty_like(public.coef)
+        intercept = self._learner.report(coef)
+        shown = np.asarray(self._intercept()).dtype
+        return np.array_equal(coef, public.coef) and np.array_equal(
+            intercept.astype(shown), public.intercept
+        )

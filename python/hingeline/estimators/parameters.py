@@ -1,0 +1,85 @@
+"""The values that each parameter may take, checked when training begins."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import inf
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+class InvalidParameterError(ValueError, TypeError):
+    """A parameter has a wrong value or type."""
+
+
+@dataclass(frozen=True)
+class Allowed:
+    description: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Allowed") -> "Allowed":
+        return Allowed(
+            f"{self.description} or {other.description}",
+            lambda value: self.accepts(value) or other.accepts(value),
+        )
+
+
+def one_of(*names: str) -> Allowed:
+    listed = ", ".join(map(repr, names))
+    return Allowed(f"a str among {{{listed}}}", lambda v: isinstance(v, str) and v in names)
+
+
+def between(low: float, high: float, brackets: str = "[)") -> Allowed:
+    closed = [end for end, bracket in zip((low, high), brackets, strict=True) if bracket in "[]"]
+    return Allowed(
+        f"a float in the range {brackets[0]}{low}, {high}{brackets[1]}",
+        lambda v: isinstance(v, (float, int, Real)) and (low < v < high or v in closed),
+    )
+
+
+def integer(low: float, high: float = inf) -> Allowed:
+    return Allowed(
+        f"an int in the range [{low}, {high})",
+        lambda v: isinstance(v, (int, Integral)) and low <= v < high,
+    )
+
+
+NONE = Allowed("None", lambda value: value is None)
+BOOLEAN = Allowed("a bool", lambda value: isinstance(value, (bool, np.bool_)))
+POSITIVE = between(0, inf, "()")
+NON_NEGATIVE = between(0, inf)
+_RANDOM_STATE = Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+
+# A parameter means the same in every estimator that has it, unless the estimator says otherwise.
+SHARED_RULES = {
+    "C": POSITIVE,
+    "alpha": NON_NEGATIVE,
+    "average": BOOLEAN | integer(1),
+    "class_weight": NONE | one_of("balanced") | Allowed("a dict", lambda v: isinstance(v, Mapping)),
+    "early_stopping": BOOLEAN,
+    "epsilon": NON_NEGATIVE,
+    "eta0": POSITIVE,
+    "fit_intercept": BOOLEAN,
+    "l1_ratio": between(0, 1, "[]") | NONE,
+    "max_iter": integer(1),
+    "n_iter_no_change": integer(1, 2**63),
+    "n_jobs": NONE | integer(1) | integer(-inf, 0),
+    "penalty": one_of("l2", "l1", "elasticnet") | NONE,
+    "power_t": between(-inf, inf, "()"),
+    "random_state": NONE | integer(0, 2**32) | _RANDOM_STATE,
+    "shuffle": BOOLEAN,
+    "tol": NON_NEGATIVE | NONE,
+    "validation_fraction": between(0, 1, "()"),
+    "verbose": integer(0) | BOOLEAN,
+    "warm_start": BOOLEAN,
+}
+
+
+def check_parameters(owner: str, rules: Mapping[str, Allowed], values: tuple[Any, ...]) -> None:
+    for (name, allowed), value in zip(rules.items(), values, strict=True):
+        if not allowed.accepts(value):
+            raise InvalidParameterError(
+                f"The {name!r} parameter of {owner} must be {allowed.description}. "
+                f"Got {value!r} instead."
+            )

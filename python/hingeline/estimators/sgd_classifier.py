@@ -1,0 +1,131 @@
+"""SGDClassifier."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from hingeline.engine.settings import Settings
+from hingeline.estimators import probabilities
+from hingeline.estimators.classification import OnlineClassifier
+from hingeline.estimators.docstrings import documented
+from hingeline.estimators.parameters import one_of
+from hingeline.estimators.sgd import SCHEDULES, SupervisedSGD, sgd_settings
+
+
+class WeightedClassifier(OnlineClassifier, SupervisedSGD):
+    @documented()
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Make one pass over a batch, going on from the model as it is."""
+        return self._partial_fit(X, y, classes, sample_weight)
+
+
+@documented(
+    "intercept_",
+    "classes_",
+    "t_",
+    loss='str\n"hinge" (a linear SVM), "log_loss" (logistic regression), "modified_huber", '
+    '"squared_hinge", "perceptron", or a regression loss that then fits -1 and +1.',
+)
+class SGDClassifier(WeightedClassifier):
+    """A linear classifier trained by stochastic updates; a drop-in for scikit-learn's."""
+
+    loss_functions: ClassVar = (
+        "hinge",
+        "squared_hinge",
+        "perceptron",
+        "log_loss",
+        "modified_huber",
+        "squared_error",
+        "huber",
+        "epsilon_insensitive",
+        "squared_epsilon_insensitive",
+    )
+    _rules: ClassVar = {
+        "loss": one_of(*loss_functions),
+        "learning_rate": one_of(*SCHEDULES, "pa1", "pa2"),
+    }
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 1e-4,
+        l1_ratio: float | None = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        shuffle: bool = True,
+        verbose: int = 0,
+        epsilon: float = 0.1,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        average: bool | int = False,
+    ):
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.shuffle = shuffle
+        self.verbose = verbose
+        self.epsilon = epsilon
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.learning_rate = learning_rate
+        self.eta0 = eta0
+        self.power_t = power_t
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.average = average
+
+    def _make_settings(self) -> Settings:
+        return sgd_settings(self, "hinge")
+
+    def _gives_probabilities(self) -> bool:
+        if self.loss not in probabilities.LOSSES:
+            raise AttributeError(f"probability estimates are not available for loss={self.loss!r}")
+        return True
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Estimate each class's probability, for the losses that give one.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            Rows sum to 1, except after a multilabel y.
+        """
+        return probabilities.estimate(self.loss, self.decision_function(X), self._multilabel)
+
+    @available_if(_gives_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Estimate the logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+        """
+        return probabilities.estimate_log(self.loss, self.decision_function(X), self._multilabel)

@@ -1,0 +1,80 @@
+"""SGDRegressor."""
+
+from typing import Any, ClassVar, Self
+
+from hingeline.engine.settings import Settings
+from hingeline.estimators.docstrings import documented
+from hingeline.estimators.parameters import one_of
+from hingeline.estimators.regression import OnlineRegressor
+from hingeline.estimators.sgd import SCHEDULES, SupervisedSGD, sgd_settings
+
+
+@documented(
+    "intercept_",
+    "t_",
+    loss='str\n"squared_error", "huber", "epsilon_insensitive" or "squared_epsilon_insensitive".',
+)
+class SGDRegressor(OnlineRegressor, SupervisedSGD):
+    """A linear regressor trained by stochastic updates; a drop-in for scikit-learn's."""
+
+    loss_functions: ClassVar = (
+        "squared_error",
+        "huber",
+        "epsilon_insensitive",
+        "squared_epsilon_insensitive",
+    )
+    _rules: ClassVar = {
+        "loss": one_of(*loss_functions),
+        "learning_rate": one_of(*SCHEDULES, "pa1", "pa2"),
+    }
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 1e-4,
+        l1_ratio: float | None = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        shuffle: bool = True,
+        verbose: int = 0,
+        epsilon: float = 0.1,
+        random_state: Any = None,
+        learning_rate: str = "invscaling",
+        eta0: float = 0.01,
+        power_t: float = 0.25,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        warm_start: bool = False,
+        average: bool | int = False,
+    ):
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.shuffle = shuffle
+        self.verbose = verbose
+        self.epsilon = epsilon
+        self.random_state = random_state
+        self.learning_rate = learning_rate
+        self.eta0 = eta0
+        self.power_t = power_t
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
+        self.average = average
+
+    def _make_settings(self) -> Settings:
+        return sgd_settings(self, "epsilon_insensitive")
+
+    @documented()
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Make one pass over a batch, going on from the model as it is."""
+        return self._partial_fit(X, y, None, sample_weight)

@@ -1,0 +1,220 @@
+"""`fit`, as all the estimators share it: check, train, and change the model only on success."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.exceptions import ConvergenceWarning
+
+from hingeline._core import Batch, NotFinite, same_objects
+from hingeline.engine import scheduled
+from hingeline.engine.losses import Loss
+from hingeline.engine.monitor import Validation
+from hingeline.engine.problem import Fit, Problem, Weights
+from hingeline.engine.settings import Settings
+from hingeline.estimators import randomness
+from hingeline.estimators.inputs import check_finite, finite_doubles, read_rows, read_weights
+from hingeline.estimators.linear import LinearModel
+from hingeline.estimators.parameters import SHARED_RULES, Allowed, check_parameters
+from hingeline.estimators.progress import Progress
+
+
+@dataclass
+class Data:
+    """The arguments of a call of fit."""
+
+    X: Any
+    y: Any = None
+    sample_weight: Any = None
+    coef_init: Any = None
+    intercept_init: Any = None
+    X_val: Any = None
+    y_val: Any = None
+    sample_weight_val: Any = None
+
+
+@cache
+def _rules_of(cls: type["TrainedModel"]) -> tuple[dict[str, Allowed], Callable[[Any], Any]]:
+    """The rules of a class's parameters, and a quick way to read their values."""
+    owner = next(base for base in cls.__mro__ if "_rules" in vars(base))
+    names = list(inspect.signature(owner.__init__).parameters)[1:]
+    return {name: (SHARED_RULES | cls._rules)[name] for name in names}, attrgetter(*names)
+
+
+class TrainedModel(CallbackSupportMixin, LinearModel):
+    _rules: ClassVar[dict[str, Allowed]]  # those that are not shared
+    _plan: tuple[tuple[Any, ...], Settings] | None = None
+    _unconverged: ClassVar[str] = (
+        "Maximum number of iteration reached before convergence. Consider increasing max_iter to "
+        "improve the fit."
+    )
+    # What a class without these parameters behaves like.
+    n_jobs: int | None = None
+    early_stopping: bool = False
+    warm_start: bool = False
+    validation_fraction: float
+    random_state: Any
+
+    def _make_settings(self) -> Settings:
+        """Translate the parameters, each of which is valid by itself."""
+        raise NotImplementedError
+
+    def _begin(self, batch: Batch, y: Any, weights: np.ndarray | None) -> np.ndarray:
+        """Learn what the outputs are, label the batch, and return the lanes."""
+        raise NotImplementedError
+
+    def _encode(self, y: Any, n_rows: int) -> np.ndarray | None:
+        """The targets of further rows."""
+        raise NotImplementedError
+
+    def _deviance(self) -> Loss | None:
+        """See Validation."""
+        return None
+
+    def _draw(self, n_lanes: int, split: Callable[[], None] | None = None) -> np.ndarray:
+        """Draw the lanes' seeds, and let `split` draw when scikit-learn's would."""
+        if split:
+            split()
+        return randomness.draw_seeds(randomness.generator(self.random_state), n_lanes)
+
+    def _settings(self) -> Settings:
+        """The checked parameters, worked out anew only after one has been replaced."""
+        rules, read_values = _rules_of(type(self))
+        values = read_values(self)
+        if self._plan is None or not same_objects(values, self._plan[0]):
+            check_parameters(type(self).__name__, rules, values)
+            self._plan = values, self._make_settings()
+        return self._plan[1]
+
+    def _fit(self, data: Data) -> Self:
+        before = self.__dict__.copy()
+        try:
+            watched = Progress.is_wanted(self)
+            (with_callbacks(type(self)._train) if watched else type(self)._train)(
+                self, data, watched
+            )
+        except BaseException:
+            self._roll_back(before)
+            raise
+        return self
+
+    def _roll_back(self, before: dict[str, Any]) -> None:
+        self.__dict__.update(before)
+        for name in self.__dict__.keys() - before.keys():
+            del self.__dict__[name]
+
+    def _train(self, data: Data, watched: bool) -> None:
+        settings = self._settings()
+        if settings.power_t < 0:
+            message = "Negative values for `power_t` are deprecated. Use values from 0 upwards."
+            warnings.warn(message, FutureWarning, stacklevel=4)
+        previous = (
+            self._public_weights() if self.warm_start and self.__sklearn_is_fitted__() else None
+        )
+        batch = read_rows(self, data.X, reset=True)
+        weights = read_weights(data.sample_weight, batch.n_rows)
+        problem = Problem(batch, self._begin(batch, data.y, weights), np.empty(0))
+        problem.start = self._start(data, previous, len(problem.lanes), batch.n_columns)
+        if self.n_jobs != 1 and len(problem.lanes) > 1:
+            problem.n_threads = effective_n_jobs(self.n_jobs)
+        validation = self._prepare_validation(data, problem)
+        if weights is not None and not weights.any():
+            raise ValueError("Sample weights must contain at least one non-zero number.")
+
+        progress = None
+        if watched:
+            names = ("sample_weight", "X_val", "y_val", "sample_weight_val")
+            metadata = {name: value for name in names if (value := vars(data)[name]) is not None}
+            progress = Progress(self, settings.max_epochs, data.X, data.y, metadata)
+        try:
+            fit = scheduled.fit(problem, settings, validation, progress)
+        except (scheduled.Diverged, NotFinite) as error:
+            if data.X_val is not None and validation is not None:
+                check_finite(self, validation.batch, "X_val")
+            self._explain(error, batch)
+        self._adopt(fit, batch)
+        if progress:
+            progress.finish()
+        if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
+            warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=4)
+
+    def _prepare_validation(self, data: Data, problem: Problem) -> Validation | None:
+        """Also draws the problem's seeds, since the hold-out may share their generator."""
+        batch, n_lanes = problem.batch, len(problem.lanes)
+
+        def split() -> None:
+            coded = batch.targets is not None and batch.targets.dtype == np.int32
+            problem.held_out = randomness.hold_out(
+                batch.n_rows,
+                batch.targets if coded else None,
+                batch.weights,
+                self.validation_fraction,
+                self.random_state,
+            )
+
+        if data.X_val is None and (data.y_val is not None or data.sample_weight_val is not None):
+            raise ValueError("y_val and sample_weight_val need X_val.")
+        splits = self.early_stopping and data.X_val is None
+        problem.seeds = self._draw(n_lanes, split if splits else None)
+        if problem.held_out is not None:
+            rows = np.flatnonzero(problem.held_out).astype(np.int32)
+            return Validation(batch, rows, n_lanes, self._deviance())
+        if data.X_val is None:
+            return None
+        if data.y_val is None:
+            raise ValueError("X_val needs y_val.")
+        other = read_rows(self, data.X_val, reset=False)
+        weights = read_weights(data.sample_weight_val, other.n_rows, "sample_weight_val")
+        if weights is not None and not weights.sum() > 0:
+            raise ValueError("sample_weight_val must have a positive sum.")
+        other.label(self._encode(data.y_val, other.n_rows), weights)
+        return Validation(other, None, n_lanes, self._deviance())
+
+    def _start(
+        self, data: Data, previous: Weights | None, n_lanes: int, n_columns: int
+    ) -> Weights | None:
+        """The first weights: those given, else those of a warm start, else zeros."""
+        if previous is None and data.coef_init is None and data.intercept_init is None:
+            return None
+
+        def choose(name: str, given: Any, index: int, shape: tuple[int, ...]) -> np.ndarray:
+            if given is None and previous is None:
+                return np.zeros(shape)
+            if given is None and previous is not None:
+                given, name = previous[index], f"{name} (from warm_start)"
+            values = finite_doubles(np.atleast_1d(given), name)
+            if values.shape != shape and not (n_lanes == 1 and values.size == shape[-1]):
+                raise ValueError(
+                    f"Provided {name} does not match dataset: its shape is {values.shape}, "
+                    f"not {shape}."
+                )
+            return values.reshape(shape)
+
+        return Weights(
+            choose("coef_init", data.coef_init, 0, (n_lanes, n_columns)),
+            choose(f"{self._intercept_name}init", data.intercept_init, 1, (n_lanes,)),
+        )
+
+    def _adopt(self, fit: Fit, batch: Batch) -> None:
+        self._coef = self._shaped(fit.weights.coef.astype(batch.matrix.dtype, copy=False))
+        self._learner, self._single_precision = fit.learner, batch.single_precision
+        self.n_iter_, self.t_ = fit.n_epochs, 1.0 + fit.n_epochs * batch.n_rows
+        self.history_ = fit.history
+        self.__dict__.update(self._attributes(Weights(self._coef, fit.weights.intercept)))
+
+    def _explain(self, error: ArithmeticError, batch: Batch) -> NoReturn:
+        """The core met a number that is not finite: blame the input if it has one."""
+        check_finite(self, batch)
+        epoch = error.args[0] if isinstance(error, scheduled.Diverged) else 1
+        raise ValueError(
+            f"Floating-point under-/overflow occurred at epoch #{epoch}. Scaling input data with "
+            "StandardScaler or MinMaxScaler might help. The steps are too long for this data: "
+            "a smaller eta0 shortens them."
+        ) from None
