@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -92,11 +93,21 @@ def _working_set(p: Problem) -> Iterator[tuple]:
         yield x, a
 
 
+def _with_stiffer_penalties(p: Problem) -> Iterator[tuple]:
+    """Conjugate gradients stall on almost unpenalised columns: approach from easier problems."""
+    square = np.where(p.l2 > 0, p.weight @ p.A.power(2), 0)
+    if (square > 1e7 * p.l2).any():
+        for cap in 10.0 ** np.arange(3, 7):
+            yield from islice(newton(replace(p, l2=np.maximum(p.l2, square / cap))), 4)
+
+
 def _iterates(p: Problem) -> Iterator[tuple]:
     narrow = p.A.shape[1] <= WIDE
     if not narrow and not p.l2.any():
         yield from _working_set(p)
         return
+    if not narrow and sp.issparse(p.A):
+        yield from _with_stiffer_penalties(p)
     yield from newton(p, 400 if narrow else 2000)
     if narrow and not p.logistic:  # slower, but it finishes where the multipliers crawl
         yield from interior_point(p)
@@ -120,7 +131,7 @@ def solve(
     deadline = time.monotonic() + seconds
     p, means = _problem(X, y, loss, alpha * (1 - l1_ratio), alpha * l1_ratio, intercept, epsilon)
     best = np.zeros(p.A.shape[1])
-    upper, lower = p.primal(best), -np.inf
+    upper, lower = p.primal(best), p.dual(0 * p.target)
     for x, a in _iterates(p):
         if (value := p.primal(x)) < upper:
             best, upper = x, value
