@@ -26,11 +26,13 @@ typedef struct {
     const hl_kernels *kernels; /* compiled for this layout */
     const void *values;
     const void *indices, *indptr; /* NULL if dense */
-    int64_t n_rows, n_columns, n_entries;
+    int64_t n_rows, n_columns, n_entries, longest_row;
     const int32_t *classes; /* a code per row, or NULL */
     const double *targets;  /* n_rows x n_outputs, or NULL; with neither, every target is 1 */
     int64_t n_outputs;
     const double *weights;     /* per row, or NULL */
+    const int32_t *pairs; /* if set, the adaptive rule visits x[pairs[2p]] - x[pairs[2p + 1]] */
+    int64_t n_pairs;
     int (*interrupted)(void *); /* asked every few milliseconds, so that Ctrl-C works */
     void *owner;                /* its argument */
 } hl_batch;
@@ -58,6 +60,8 @@ typedef struct {
     int fit_intercept, positive;
 } hl_objective;
 
+#include "adaptive.h"
+#include "dual.h"
 #include "scheduled.h"
 
 /* ---- Prediction ---- */
@@ -75,13 +79,22 @@ void hl_winners(const double *scores, int64_t n_rows, int64_t n_lanes, intptr_t 
 /* ---- Kernels, per instruction set and layout of X ---- */
 
 struct hl_kernels {
-    int (*well_formed)(const hl_batch *, int64_t capacity);
+    int (*well_formed)(hl_batch *, int64_t capacity);
     int (*repeats_a_column)(const hl_batch *); /* -1 without memory */
     hl_status (*scores)(const hl_batch *, const hl_linear *, const int32_t *rows, int64_t count,
                         double *scores);
     int64_t (*list_columns)(const hl_batch *, int64_t *columns);
     hl_status (*scheduled_steps)(const hl_scheduled_task *, const hl_scheduled_model *,
                                  const int32_t *order, int may_fold);
+    hl_status (*column_moments)(const hl_batch *, const hl_frame *, const int32_t *rows,
+                                int64_t count, double *sums);
+    hl_status (*dual_steps)(const hl_dual *, hl_visit *, int64_t *count, uint64_t lanes,
+                            int first_sweep);
+    hl_status (*dual_evaluate)(const hl_dual *);
+    hl_status (*dual_combine)(const hl_dual *);
+    double (*square_sum)(const hl_batch *);
+    hl_status (*adaptive_steps)(const hl_batch *, const hl_adaptive *, const int32_t *order,
+                                int may_interrupt);
 };
 
 enum { HL_BASELINE, HL_AVX2, HL_AVX512 };

@@ -36,6 +36,12 @@ INLINE double quadratic_pull(const hl_loss *loss, double y, double f) {
     return y - f > loss->epsilon ? loss->upper : f - y > loss->epsilon ? loss->lower : 0;
 }
 
+/* Would a step leave the dual a where it is, at a bound or at 0? */
+INLINE int quadratic_settled(const hl_loss *loss, double y, double f, double a) {
+    double slope = soft(loss->margin * y - f, loss->epsilon) - loss->smoothing * a;
+    return quadratic_bound(loss, y, slope * 1e200) == a;
+}
+
 INLINE double quadratic_conjugate(const hl_loss *loss, double y, double a) {
     return a * (0.5 * loss->smoothing * a - loss->margin * y) + loss->epsilon * fabs(a);
 }

@@ -102,9 +102,11 @@ DEFINE_DOT(dot_floats, float)
 #define EACH_CELL(x, e) for (int64_t e = 0; e < (x).size; e += CELL_WIDTH)
 
 INLINE double square_length(Row x) {
-    cell sum = cell_of(0);
-    EACH_CELL(x, e) sum += cell_value(x, e) * cell_value(x, e);
-    return cell_sum(sum);
+    vec sum = splat(0);
+    int64_t e = 0;
+    for (; e + WIDTH <= x.size; e += WIDTH) sum += load_any(x.values + e) * load_any(x.values + e);
+    const vec rest = load_first(x.values + e, x.size - e);
+    return vec_sum(sum + rest * rest);
 }
 
 INLINE double target_of(const hl_batch *batch, const hl_lane *lane, int64_t i) {
@@ -135,19 +137,25 @@ INLINE int64_t rows_ahead(const hl_batch *batch) {
     return SPARSE ? 6 : 1 + fewer(15, 4096 / (row_bytes + 1));
 }
 
-/* Fetch what the steps after `position` will read. */
-INLINE void prefetch_rows(const hl_batch *batch, const int32_t *order, int64_t position,
-                          int64_t count, int64_t ahead) {
-    if (SPARSE && position + 3 * ahead < count)
-        __builtin_prefetch((const column_t *)batch->indptr + order[position + 3 * ahead]);
-    if (position + ahead >= count) return;
-    int64_t i = order[position + ahead];
+/* Where a sparse row starts must arrive well before the row can be asked for. */
+INLINE void prefetch_extent(const hl_batch *batch, int64_t i) {
+    if (SPARSE) __builtin_prefetch((const column_t *)batch->indptr + i);
+}
+
+INLINE void prefetch_row(const hl_batch *batch, int64_t i) {
     Row x = row_at(batch, i);
     prefetch_bytes(x.values, x.size * sizeof(value_t));
     if (SPARSE) prefetch_bytes(x.columns, x.size * sizeof(column_t));
     if (batch->classes) __builtin_prefetch(batch->classes + i);
     if (batch->targets) __builtin_prefetch(batch->targets + i * batch->n_outputs);
     if (batch->weights) __builtin_prefetch(batch->weights + i);
+}
+
+/* Fetch what the steps after `position` will read. */
+INLINE void prefetch_rows(const hl_batch *batch, const int32_t *order, int64_t position,
+                          int64_t count, int64_t ahead) {
+    if (position + 3 * ahead < count) prefetch_extent(batch, order[position + 3 * ahead]);
+    if (position + ahead < count) prefetch_row(batch, order[position + ahead]);
 }
 
 /* Fetching weights ahead is a loss while they fit in the second-level cache. */

@@ -33,7 +33,7 @@ INLINE void watch_for_runaway(hl_scheduled_scalars *s, Row x, double y, double s
 
 /* v += amount x, then the L1 penalty that each of the row's weights still owes. */
 INLINE void move_weights(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x,
-                         double amount, int with_l1, int with_sums) {
+                         double amount, double floor, int with_l1, int with_sums) {
     double *restrict v = model->v, *restrict sums = model->sums, *restrict paid = model->l1_paid;
     const double scale = s->scale, scale_sum = s->scale_sum, due = s->l1_due, unscale = 1 / scale;
     cell square_growth = cell_of(0), abs_growth = cell_of(0), zero = cell_of(0);
@@ -48,6 +48,7 @@ INLINE void move_weights(const hl_scheduled_model *model, hl_scheduled_scalars *
             cell_store(paid + j, so_far - scale * payment);
             abs_growth += cell_abs(after) - cell_abs(before);
         }
+        if (with_l1 || !model->l1_paid) after = cell_max(cell_of(floor), after);
         cell_store(v + j, after);
         if (with_sums) cell_store(sums + j, cell_load(sums + j) - scale_sum * (after - before));
         square_growth += (after - before) * (after + before);
@@ -57,10 +58,10 @@ INLINE void move_weights(const hl_scheduled_model *model, hl_scheduled_scalars *
 }
 
 INLINE void take_step(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x, double amount,
-                      int pulled, int with_sums) {
+                      double floor, int pulled, int with_sums) {
     /* A sparse row may repeat a column, and must have moved it all the way before L1 clips it. */
-    if (pulled && (SPARSE || !model->l1_paid)) move_weights(model, s, x, amount, 0, with_sums);
-    if (model->l1_paid) move_weights(model, s, x, SPARSE ? 0 : amount, 1, with_sums);
+    if (pulled && (SPARSE || !model->l1_paid)) move_weights(model, s, x, amount, floor, 0, with_sums);
+    if (model->l1_paid) move_weights(model, s, x, SPARSE ? 0 : amount, floor, 1, with_sums);
 }
 
 static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_scheduled_model *lane_model,
@@ -79,6 +80,7 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
     const double watch_from = !isinf(loss->lower) ? INFINITY : schedule.rate == HL_OPTIMAL ? 100 : 0;
     const double t0 = schedule.rate == HL_OPTIMAL ? pow(schedule.alpha, -0.75) : 0;
     const double intercept_rate = !objective->fit_intercept ? 0 : SPARSE ? 0.01 : 1;
+    const double floor = objective->positive ? 0 : -INFINITY;
     const double smallest_scale = model.sums ? SMALLEST_AVERAGED_SCALE : SMALLEST_SCALE;
     const int64_t count = batch.n_rows, ahead = rows_ahead(&batch);
     const int far_weights = outgrows_cache(batch.n_columns * (1 + !!model.sums + !!model.l1_paid));
@@ -129,8 +131,8 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
 
         s.l1_due += eta * objective->l1;
         /* Before averaging begins scale_sum is 0, and the sums have nothing to make up for. */
-        if (s.scale_sum > 0) take_step(&model, &s, x, step / s.scale, pull != 0, 1);
-        else take_step(&model, &s, x, step / s.scale, pull != 0, 0);
+        if (s.scale_sum > 0) take_step(&model, &s, x, step / s.scale, floor, pull != 0, 1);
+        else take_step(&model, &s, x, step / s.scale, floor, pull != 0, 0);
         s.intercept += intercept_rate * (step - eta * objective->intercept_cost);
 
         if (s.step >= schedule.average_from) {

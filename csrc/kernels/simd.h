@@ -35,6 +35,16 @@ INLINE vec choose_by_mask(vec_mask mask, vec a, vec b) {
     return (vec)((mask & (vec_mask)a) | (~mask & (vec_mask)b));
 }
 
+INLINE int any(vec_mask mask) {
+#if WIDTH == 8
+    return _mm512_movepi64_mask((__m512i)mask) != 0;
+#elif defined(X86)
+    return X86(movemask)((vec)mask) != 0;
+#else
+    return (mask[0] | mask[1]) != 0;
+#endif
+}
+
 INLINE vec vec_abs(vec x) { return (vec)((vec_mask)x & INT64_MAX); }
 
 #ifdef X86

@@ -1,14 +1,20 @@
-/* Questions about where a batch's entries are. */
+/* Questions about a batch as a whole. */
 #include <stdlib.h>
 
 #include "rows.h"
 
-/* May every row be read? `capacity` is the length of the arrays of values and indices. */
-static int well_formed(const hl_batch *batch, int64_t capacity) {
+/* May every row be read? `capacity` is the length of the arrays of values and indices. Also fills
+ * in the batch's counts. */
+static int well_formed(hl_batch *batch, int64_t capacity) {
     const column_t *indptr = batch->indptr, *columns = batch->indices;
     int broken = indptr[0] != 0 || indptr[batch->n_rows] > capacity;
     for (int64_t i = 0; i < batch->n_rows; i++) broken |= indptr[i] > indptr[i + 1];
     if (broken) return 0;
+    column_t longest = 0;
+    for (int64_t i = 0; i < batch->n_rows; i++)
+        longest = indptr[i + 1] - indptr[i] > longest ? indptr[i + 1] - indptr[i] : longest;
+    batch->longest_row = longest;
+    batch->n_entries = indptr[batch->n_rows];
     column_t lowest = 0, highest = 0;
     for (int64_t e = 0, end = indptr[batch->n_rows]; e < end; e++) {
         lowest = columns[e] < lowest ? columns[e] : lowest;
@@ -55,4 +61,9 @@ static int64_t list_columns(const hl_batch *batch, int64_t *columns) {
     for (int64_t e = 0; e < count; e++)
         columns[e] = SPARSE ? ((const column_t *)batch->indices)[e] : e;
     return count;
+}
+
+/* The sum of the squares of all values, which is not finite if one of them is not. */
+static double square_sum(const hl_batch *batch) {
+    return square_length((Row){batch->values, 0, batch->n_entries});
 }

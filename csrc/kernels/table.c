@@ -1,4 +1,7 @@
 /* Every kernel, for the instruction set and layout that the build names. */
+#include "adaptive_steps.h"
+#include "dual_passes.h"
+#include "moments.h"
 #include "scheduled_steps.h"
 #include "scores.h"
 #include "structure.h"
@@ -9,4 +12,10 @@ const hl_kernels HL_TABLE = {
     .scores = scores,
     .list_columns = list_columns,
     .scheduled_steps = scheduled_steps,
+    .column_moments = column_moments,
+    .dual_steps = dual_steps,
+    .dual_evaluate = dual_evaluate,
+    .dual_combine = dual_combine,
+    .square_sum = square_sum,
+    .adaptive_steps = adaptive_steps,
 };

@@ -7,11 +7,14 @@ if TYPE_CHECKING:
     from hingeline.estimators import *  # noqa: F403
 
 __all__ = [  # noqa: F405
+    "LinearSVC",
+    "LinearSVR",
     "PassiveAggressiveClassifier",
     "PassiveAggressiveRegressor",
     "Perceptron",
     "SGDClassifier",
     "SGDOneClassSVM",
+    "SGDRanker",
     "SGDRegressor",
 ]
 

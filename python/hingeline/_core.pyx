@@ -6,7 +6,9 @@ from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
 )
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Occurred
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, intptr_t, uint8_t, uint32_t, uintptr_t
+from libc.stdint cimport (
+    INT32_MAX, int32_t, int64_t, intptr_t, uint8_t, uint32_t, uint64_t, uintptr_t,
+)
 from libc.stdlib cimport free, malloc
 
 include "_bindings/buffers.pxi"
@@ -14,3 +16,5 @@ include "_bindings/batch.pxi"
 include "_bindings/objective.pxi"
 include "_bindings/predict.pxi"
 include "_bindings/scheduled.pxi"
+include "_bindings/dual.pxi"
+include "_bindings/adaptive.pxi"

@@ -8,19 +8,26 @@ cdef extern from "hingeline.h" nogil:
         bint single_precision
 
     ctypedef struct hl_kernels:
-        int (*well_formed)(const hl_batch *, int64_t) noexcept nogil
+        int (*well_formed)(hl_batch *, int64_t) noexcept nogil
         int (*repeats_a_column)(const hl_batch *) noexcept nogil
         hl_status (*scores)(
             const hl_batch *, const hl_linear *, const int32_t *, int64_t, double *
         ) noexcept nogil
         int64_t (*list_columns)(const hl_batch *, int64_t *) noexcept nogil
+        hl_status (*column_moments)(
+            const hl_batch *, const hl_frame *, const int32_t *, int64_t, double *
+        ) noexcept nogil
+        hl_status (*dual_evaluate)(const hl_dual *) noexcept nogil
+        hl_status (*dual_combine)(const hl_dual *) noexcept nogil
+        double (*square_sum)(const hl_batch *) noexcept nogil
 
     ctypedef struct hl_batch:
         const hl_kernels *kernels
         const void *values
         const void *indices
         const void *indptr
-        int64_t n_rows, n_columns, n_entries, n_outputs
+        int64_t n_rows, n_columns, n_entries, longest_row, n_outputs, n_pairs
+        const int32_t *pairs
         const int32_t *classes
         const double *targets
         const double *weights
@@ -88,13 +95,9 @@ cdef class Batch:
                 raise Unreadable("indptr does not match the shape")
         self.c.kernels = hl_select_kernels(instruction_set, 4 if self.single_precision else 8, index_bytes)
         if not sparse:
-            self.c.n_entries = self.c.n_rows * self.c.n_columns
+            self.c.n_entries, self.c.longest_row = self.c.n_rows * self.c.n_columns, self.c.n_columns
         elif not self.c.kernels.well_formed(&self.c, capacity):
             raise Unreadable("malformed CSR structure")
-        elif index_bytes == 4:
-            self.c.n_entries = (<const int32_t *>self.c.indptr)[self.c.n_rows]
-        else:
-            self.c.n_entries = (<const int64_t *>self.c.indptr)[self.c.n_rows]
         if self.c.n_entries > capacity:
             raise Unreadable("fewer values than the shape says")
         self.c.interrupted, self.c.owner = interrupted, <void *>self
@@ -113,11 +116,23 @@ cdef class Batch:
         self.targets, self.weights = targets, weights
         return self
 
+    def pair(self, pairs):
+        """Make the adaptive rule visit these differences of two rows, instead of the rows."""
+        self.c.pairs = self.pins.indices(pairs, self.c.n_rows)
+        self.c.n_pairs = self.pins.size // 2
+        return self
+
     def repeats_a_column(self):
         cdef int answer = self.c.kernels.repeats_a_column(&self.c)
         if answer < 0:
             raise MemoryError
         return answer > 0
+
+    def square_sum(self):
+        cdef double total
+        with nogil:
+            total = self.c.kernels.square_sum(&self.c)
+        return total
 
     @property
     def n_rows(self):
@@ -161,3 +176,14 @@ cdef class Columns:
 
     def __dealloc__(self):
         free(self.items)
+
+
+def square_sum(values):
+    """Of float64 targets or weights; a tenth of NumPy's overhead, which one row would notice."""
+    cdef Pins pins = Pins.__new__(Pins)
+    cdef const double *items = pins.doubles(values, 0)
+    cdef double total = 0
+    cdef int64_t i
+    for i in range(pins.size):
+        total += items[i] * items[i]
+    return total

@@ -43,7 +43,7 @@ cdef enum:
     BOOL = 32
     WRITABLE = 64
     OPTIONAL = 128
-    MOST_PINS = 16
+    MOST_PINS = 20
 
 
 cdef int kind_of(Py_buffer *view) noexcept:

@@ -1,6 +1,8 @@
 # Losses and penalties.
 
 cdef extern from "loss.h" nogil:
+    enum: HL_MULTINOMIAL
+
     ctypedef struct hl_loss:
         int family
         bint signed_targets

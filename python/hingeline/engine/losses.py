@@ -29,6 +29,10 @@ class Loss:
     def couples_lanes(self) -> bool:
         return self.family in ("multinomial", "crammer_singer")
 
+    @property
+    def kinked(self) -> bool:
+        return self.family in ("quadratic", "crammer_singer") and self.smoothing == 0
+
     def apply(self, operation: str, y: ArrayLike, f: ArrayLike, q: float = 0.0) -> np.ndarray:
         """Elementwise "value", "pull", "implicit" or "conjugate"."""
         y, f = (np.ascontiguousarray(a, np.float64) for a in np.broadcast_arrays(y, f))

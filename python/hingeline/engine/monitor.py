@@ -81,3 +81,11 @@ class BestEpoch:
         if not self.scores or score >= max(self.scores):
             self.weights = weights
         self.scores.append(score)
+
+    def stalled(self, tol: float, patience: int) -> bool:
+        """Has each of the last epochs failed to beat the best before it by tol?"""
+        last = len(self.scores)
+        return last > patience and all(
+            self.scores[epoch] < max(self.scores[:epoch]) + tol
+            for epoch in range(last - patience, last)
+        )

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.settings import Settings
 
@@ -26,6 +27,43 @@ def lane_targets(batch: Batch, lane: np.ndarray) -> np.ndarray:
     if batch.targets.dtype == np.int32:
         return (batch.targets == int(lane[OUTPUT])) * 2.0 - 1.0
     return batch.targets.reshape(batch.n_rows, -1)[:, int(lane[OUTPUT])]
+
+
+def without_repeated_columns(batch: Batch) -> Batch:
+    """The batch itself, or a copy in which each row's repeated columns are summed."""
+    if not batch.repeats_a_column():
+        return batch
+    matrix = batch.matrix.copy()
+    matrix.has_canonical_format = matrix.has_sorted_indices = False
+    matrix.sum_duplicates()
+    return Batch(matrix, True).label(batch.targets, batch.weights)
+
+
+def lane_weights(batch: Batch, lane: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+    """The weight that a lane gives each row, whose targets are y; None if all are 1."""
+    if lane[POSITIVE_WEIGHT] == lane[NEGATIVE_WEIGHT] == 1:
+        return batch.weights
+    weights = np.where(y > 0, lane[POSITIVE_WEIGHT], lane[NEGATIVE_WEIGHT])
+    return weights if batch.weights is None else weights * batch.weights
+
+
+class OutOfRange(ValueError):
+    """The input is beyond what the scale-free rules can square, or is not finite."""
+
+
+def check_range(batch: Batch) -> None:
+    """Refuse targets and weights that the adaptive and dual rules cannot take."""
+    if batch.targets is not None and batch.targets.itemsize == 8:
+        check_square("y", _core.square_sum(batch.targets))
+    if batch.weights is not None:
+        check_square("sample_weight", _core.square_sum(batch.weights))
+        if batch.weights.min() < 0:
+            raise ValueError("sample_weight must not be negative under learning_rate='auto'.")
+
+
+def check_square(name: str, square_sum: float) -> None:
+    if not square_sum <= 1e100:
+        raise OutOfRange(f"{name} is too large: its squares may sum to at most 1e100.")
 
 
 class Weights(NamedTuple):
@@ -63,8 +101,22 @@ class Learner(Protocol):
     def report(self, coef: np.ndarray, batch: Batch | None = None) -> np.ndarray:
         """Write the weights of the batch's columns, or of all, and return the intercepts."""
 
+    def with_weights(self, weights: Weights) -> Self:
+        """Return a state that goes on from these weights."""
+
     def with_lanes(self, sources: np.ndarray, signs: np.ndarray) -> Self:
         """Return a state whose lane k is signs[k] times lane sources[k]; 0 makes a new lane."""
+
+
+@dataclass
+class Experience:
+    """What a fit learnt of its data, from which a stream can carry on. Sums are weighted."""
+
+    n_rows: int
+    weight: float
+    entries: float  # per row
+    columns: np.ndarray | None  # rows of centres, counts of non-zeros, sums and squares
+    lanes: np.ndarray  # columns of weight, target mean, target variance and squared gradients
 
 
 @dataclass
@@ -74,3 +126,5 @@ class Fit:
     converged: bool
     history: dict[str, np.ndarray]
     learner: Learner | None = None  # None if the weights say all there is to know
+    experience: Experience | None = None
+    duality_gap: float | None = None

@@ -10,7 +10,7 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_copy, aligned_zeros, round_up
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
-from hingeline.engine.problem import Fit, Problem, Weights
+from hingeline.engine.problem import Fit, Problem, Weights, without_repeated_columns
 from hingeline.engine.settings import Settings
 from hingeline.engine.threads import map_jobs
 
@@ -44,6 +44,9 @@ class ScheduledLearner:
             scalars[:, _AT["intercept"]] = start.intercept
             scalars[:, _AT["square_norm"]] = nan
         return cls(n_columns, scalars, v)
+
+    def with_weights(self, weights: Weights) -> Self:
+        return self.starting_from(weights, *self.shape)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -116,16 +119,6 @@ class ScheduledLearner:
         """The weights, written over this state's own memory, which is no use afterwards."""
         coef = self.v.reshape(-1)[: len(self.v) * self.n_columns].reshape(len(self.v), -1)
         return Weights(coef, self.report(coef))
-
-
-def without_repeated_columns(batch: Batch) -> Batch:
-    """The batch itself, or a copy in which each row's repeated columns are summed."""
-    if not batch.repeats_a_column():
-        return batch
-    matrix = batch.matrix.copy()
-    matrix.has_canonical_format = matrix.has_sorted_indices = False
-    matrix.sum_duplicates()
-    return Batch(matrix, True).label(batch.targets, batch.weights)
 
 
 class _LaneRun:

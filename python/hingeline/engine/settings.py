@@ -1,16 +1,20 @@
 """What to minimise, and how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
 from hingeline import _core
-from hingeline.engine.losses import Loss
+from hingeline.engine.losses import Loss, make_loss
 
 
 @dataclass(frozen=True)
 class Objective:
-    """mean loss + l1 |w|_1 + l2 |w|^2 / 2 + intercept_cost b."""
+    """mean loss + l1 |w|_1 + l2 |w|^2 / 2 + intercept_cost b.
+
+    With `loss_weight`, the mean becomes that multiple of the sum. With `intercept_scaling`, b is
+    penalised as the weight of a column of that value would be.
+    """
 
     loss: Loss
     l1: float = 0.0
@@ -18,6 +22,16 @@ class Objective:
     fit_intercept: bool = True
     positive: bool = False
     intercept_cost: float = 0.0
+    loss_weight: float | None = None
+    intercept_scaling: float | None = None
+
+    @property
+    def thresholded(self) -> bool:
+        return self.l1 > 0 or self.positive
+
+    @property
+    def free_intercept(self) -> bool:
+        return self.fit_intercept and self.intercept_scaling is None
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,7 @@ class Settings:
     patience: int = 5
     shuffle: bool = True
     average_from: float = inf
+    certify: bool = False  # work out a duality gap
     # For the named schedules only.
     alpha: float = 0.0
     eta0: float = 0.0
@@ -37,3 +52,12 @@ class Settings:
     @cached_property
     def schedule(self) -> _core.Schedule:
         return _core.Schedule(self)
+
+    @cached_property
+    def for_two_classes(self) -> "Settings":
+        """With a loss that couples lanes, the same problem in one lane: that of w_1 - w_0."""
+        objective = self.objective
+        if objective.loss.family == "multinomial":  # penalised as logistic regression is
+            return replace(self, objective=replace(objective, loss=make_loss("log_loss")))
+        hinge = replace(objective, loss=make_loss("hinge"), l2=objective.l2 / 2)
+        return replace(self, objective=hinge)

@@ -1,19 +1,24 @@
 """scikit-learn classes: parameters, validation and fitted attributes around the engine."""
 
+from hingeline.estimators.linear_svm import LinearSVC, LinearSVR
 from hingeline.estimators.one_class import SGDOneClassSVM
 from hingeline.estimators.passive_aggressive import (
     PassiveAggressiveClassifier,
     PassiveAggressiveRegressor,
 )
 from hingeline.estimators.perceptron import Perceptron
+from hingeline.estimators.ranker import SGDRanker
 from hingeline.estimators.sgd_classifier import SGDClassifier
 from hingeline.estimators.sgd_regressor import SGDRegressor
 
 __all__ = [
+    "LinearSVC",
+    "LinearSVR",
     "PassiveAggressiveClassifier",
     "PassiveAggressiveRegressor",
     "Perceptron",
     "SGDClassifier",
     "SGDOneClassSVM",
+    "SGDRanker",
     "SGDRegressor",
 ]

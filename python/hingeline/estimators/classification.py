@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from hingeline._core import Batch
 from hingeline.engine.problem import Weights, make_lanes
 from hingeline.engine.scoring import winners
+from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
 from hingeline.estimators.inputs import read_outputs
 from hingeline.estimators.labels import (
@@ -109,20 +110,44 @@ class Classifier(ClassifierMixin, TrainedModel):
     def _label(self, batch: Batch, y: Any, weights: np.ndarray | None) -> np.ndarray:
         targets = self._encode(y, batch.n_rows)
         labels = self._known_labels()
-        batch.label(targets, weights)
         lanes = make_lanes(range(len(labels.listed))) if self._multilabel else labels.lanes
-        if self.class_weight is None:
-            return lanes
-        if isinstance(self.class_weight, str):
-            counts = self._count(targets, weights)
-            self._counts = counts if self._counts is None else self._counts + counts
-        names = [0, 1] if self._multilabel else labels.listed
-        return weigh_lanes(lanes, class_weights(self.class_weight, names, self._counts))
+        if self.class_weight is not None:
+            if isinstance(self.class_weight, str):
+                counts = self._count(targets, weights)
+                self._counts = counts if self._counts is None else self._counts + counts
+            names = [0, 1] if self._multilabel else labels.listed
+            by_class = class_weights(self.class_weight, names, self._counts)
+            settings = self._settings()
+            if settings.rate == "auto" and not 0 <= by_class.min() <= by_class.max() <= 1e50:
+                raise ValueError("class_weight must lie between 0 and 1e50.")
+            if settings.objective.loss.couples_lanes and not self._multilabel:
+                weights = by_class[targets] * (1.0 if weights is None else weights)
+            else:
+                lanes = weigh_lanes(lanes, by_class)
+        batch.label(targets, weights)
+        return lanes
+
+    def _settings_for(self, settings: Settings, n_lanes: int) -> Settings:
+        family = settings.objective.loss.family
+        if family not in ("multinomial", "crammer_singer"):
+            return settings
+        if self._multilabel:
+            raise ValueError(f"{family!r} chooses one class per row, so y must be 1-D.")
+        if n_lanes > 1 and settings.rate != "auto":
+            raise ValueError(
+                f"loss={family!r} needs learning_rate='auto', without eta0 or power_t: the named "
+                "schedules train each class apart."
+            )
+        return settings if n_lanes > 1 else settings.for_two_classes
 
     def _count(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """Rows by class. As in scikit-learn, the named schedules count them unweighted."""
+        if self._settings().rate != "auto":
+            weights = None
         if not self._multilabel:
-            return np.bincount(targets, minlength=len(self.classes_)).astype(np.float64)
-        return np.stack([(targets < 0).sum(0), (targets > 0).sum(0)], axis=1).astype(np.float64)
+            return np.bincount(targets, weights, len(self.classes_)).astype(np.float64)
+        weights = np.ones(len(targets)) if weights is None else weights
+        return np.stack([weights @ (targets < 0), weights @ (targets > 0)], axis=1)
 
     def _draw(self, n_lanes: int, split: Callable[[], None] | None = None) -> np.ndarray:
         random = randomness.generator(self.random_state)

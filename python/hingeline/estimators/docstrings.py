@@ -13,18 +13,25 @@ _ENTRIES = {
     "early_stopping": "bool\nHold out `validation_fraction` of the rows, and stop when their "
     "score stalls.",
     "epsilon": "float\nHalf-width of the quadratic zone of Huber's loss, or of the insensitive zone.",
-    "eta0": "float\nFirst, or constant, learning rate of a named schedule.",
+    "eta0": "float or None\nFirst, or constant, rate of a named schedule; None is 0.01. Under "
+    '"auto", a number selects scikit-learn\'s default schedule.',
     "fit_intercept": "bool\nWhether to learn an intercept.",
     "l1_ratio": "float\nShare of L1 in the elastic net.",
-    "learning_rate": 'str\nOne of "optimal", "invscaling", "constant", "adaptive", "pa1", "pa2".',
+    "learning_rate": 'str\n"auto" finds the optimum on any scaling of the data. "optimal", '
+    '"invscaling", "constant", "adaptive", "pa1" and "pa2" give scikit-learn\'s models.',
     "max_iter": "int\nMost epochs in `fit`.",
-    "n_iter_no_change": "int\nStalled epochs in a row that end `fit`.",
+    "n_iter_no_change": 'int\nStalled epochs in a row that end `fit`. Under "auto" without '
+    "validation, each one above 5 asks the test of optimality to hold for one more epoch.",
     "n_jobs": "int or None\nThreads that share the classes; -1 means all cores.",
     "penalty": '"l2", "l1", "elasticnet" or None\nThe regulariser.',
-    "power_t": 'float\nExponent of the "invscaling" schedule.',
+    "positive": "bool\nKeep all weights at or above zero.",
+    "power_t": 'float or None\nExponent of "invscaling"; None is scikit-learn\'s. Under "auto", a '
+    "number selects scikit-learn's default schedule.",
+    "quantile": 'float\nThe quantile that loss="quantile" predicts.',
     "random_state": "int, RandomState or None\nSeeds the row order and the hold-out.",
     "shuffle": "bool\nVisit the rows in random order.",
-    "tol": "float or None\nImprovement below which an epoch has stalled. None runs `max_iter` epochs.",
+    "tol": 'float or None\nUnder "auto", the relative excess over the optimal objective at which to '
+    "stop. Otherwise, the gain below which an epoch has stalled. None runs `max_iter` epochs.",
     "validation_fraction": "float\nShare of the rows that `early_stopping` holds out.",
     "verbose": "int\nPrint a line for each epoch.",
     "warm_start": "bool\nStart `fit` from the fitted weights.",
@@ -38,6 +45,8 @@ _ENTRIES = {
     "coef_init": "array-like or None\nWeights to start from.",
     "intercept_init": "array-like or None\nIntercepts to start from.",
     "offset_init": "array-like or None\nOffset to start from.",
+    "qid": "array-like of shape (n_samples,) or None\nThe query of each row. Only rows of one query "
+    "are compared; None puts all in one.",
     "sample_weight": "array-like of shape (n_samples,), float or None\nWeight of each row.",
     "X_val": "{array-like, sparse matrix} or None\nRows to stop early on. The epoch that scores "
     "best on them is kept.",
@@ -46,6 +55,7 @@ _ENTRIES = {
     # Attributes
     "classes_": "ndarray of shape (n_classes,)\nThe sorted labels.",
     "coef_": "ndarray of shape (n_features,) or (n_outputs, n_features)\nThe weights.",
+    "duality_gap_": "float\nAn upper bound on the objective's distance from its optimum.",
     "feature_names_in_": "ndarray of shape (n_features,)\nColumn names, after a data frame.",
     "history_": 'dict of ndarray\n"objective" and, with validation, "validation_score" by epoch.',
     "intercept_": "ndarray of shape (n_outputs,)\nThe intercepts.",

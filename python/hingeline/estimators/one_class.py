@@ -14,7 +14,7 @@ from hingeline.estimators.inputs import finite_doubles
 from hingeline.estimators.linear import Reported
 from hingeline.estimators.online import OnlineModel
 from hingeline.estimators.parameters import between, one_of
-from hingeline.estimators.sgd import SCHEDULES
+from hingeline.estimators.sgd import RATES, choose_schedule
 from hingeline.estimators.training import Data
 
 _ONE_LANE = make_lanes(range(1))
@@ -31,7 +31,7 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
     offset_ = Reported()
     _intercept_name = "offset_"
     _flat_coef = True
-    _rules: ClassVar = {"nu": between(0, 1, "(]"), "learning_rate": one_of(*SCHEDULES)}
+    _rules: ClassVar = {"nu": between(0, 1, "(]"), "learning_rate": one_of(*RATES)}
 
     def __init__(
         self,
@@ -42,9 +42,9 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
         shuffle: bool = True,
         verbose: int = 0,
         random_state: Any = None,
-        learning_rate: str = "optimal",
-        eta0: float = 0.01,
-        power_t: float = 0.5,
+        learning_rate: str = "auto",
+        eta0: float | None = None,
+        power_t: float | None = None,
         warm_start: bool = False,
         average: bool | int = False,
     ):
@@ -68,9 +68,7 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
             intercept_cost=self.nu,
             fit_intercept=self.fit_intercept,
         )
-        return self._sgd_settings(
-            objective, self.learning_rate, alpha=self.nu, eta0=self.eta0, power_t=self.power_t
-        )
+        return self._sgd_settings(objective, alpha=self.nu, **choose_schedule(self, "optimal", 0.5))
 
     @documented()
     def fit(

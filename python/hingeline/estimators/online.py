@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from hingeline._core import Batch, NotFinite
+from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.engine.losses import Loss
-from hingeline.engine.problem import Learner, Weights
+from hingeline.engine.problem import Fit, Learner, OutOfRange, Weights
 from hingeline.engine.scheduled import Diverged, ScheduledLearner
 from hingeline.engine.settings import Objective, Settings
 from hingeline.estimators.inputs import check_finite, read_rows, read_weights
@@ -50,23 +51,30 @@ class OnlineModel(TrainedModel):
             **schedule,
         )
 
+    def _adopt(self, fit: Fit, batch: Batch) -> None:
+        self._single_precision, self.t_ = batch.single_precision, 1.0 + fit.n_epochs * batch.n_rows
+        super()._adopt(fit, batch)
+
     def _continue(
-        self, batch: Batch, y: Any, weights: np.ndarray | None, classes: Any, first: bool
-    ) -> np.ndarray:
-        """Label a batch of partial_fit, and return the lanes."""
+        self, batch: Batch, y: Any, weights: np.ndarray | None, extra: Any, first: bool, /
+    ) -> np.ndarray | None:
+        """Label a batch of partial_fit, and return the lanes; None if it can teach nothing.
+
+        `extra` is the estimator's own argument, such as `classes`.
+        """
         raise NotImplementedError
 
-    def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Self:
+    def _partial_fit(self, X: Any, y: Any, extra: Any, sample_weight: Any) -> Self:
         before = self.__dict__.copy()
         try:
-            if not self._learn_batch(X, y, classes, sample_weight):
+            if not self._learn_batch(X, y, extra, sample_weight):
                 self._roll_back(before)
         except BaseException:
             self._roll_back(before)
             raise
         return self
 
-    def _learn_batch(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> bool:
+    def _learn_batch(self, X: Any, y: Any, extra: Any, sample_weight: Any) -> bool:
         """Return whether there was anything to learn."""
         settings = self._settings()
         if self.early_stopping:
@@ -75,15 +83,19 @@ class OnlineModel(TrainedModel):
         first = self._learner is None and not published
         batch = read_rows(self, X, reset=first)
         weights = read_weights(sample_weight, batch.n_rows)
-        if published:
-            self._take_up_public_weights(batch)
-        lanes = self._continue(batch, y, weights, classes, first)
+        if published or not (first or self._rule_fits(settings)):
+            self._take_up_public_weights(batch, settings)
+        lanes = self._continue(batch, y, weights, extra, first)
+        if lanes is None:
+            check_finite(self, batch)
+            return False
+        settings = self._settings_for(settings, len(lanes))
         if first:
-            self._learner = self._new_learner(None, len(lanes), batch.n_columns)
+            self._learner = self._new_learner(settings, None, (len(lanes), batch.n_columns), batch)
             self._single_precision, self.t_ = batch.single_precision, 1.0
         elif self._single_precision and not batch.single_precision:
             self._single_precision, self._coef = False, None
-        if weights is not None and not weights.any():
+        if batch.weights is not None and not batch.weights.any():
             check_finite(self, batch)
             if first:
                 raise ValueError("Sample weights must contain at least one non-zero number.")
@@ -95,33 +107,49 @@ class OnlineModel(TrainedModel):
         assert self._learner is not None
         try:
             self._learner = self._learner.update(batch, lanes, settings, seeds, self.t_)
-        except (Diverged, NotFinite) as error:
+        except (Diverged, NotFinite, OutOfRange) as error:
             self._explain(error, batch)
         self.n_iter_ = 1
         self.t_ += batch.n_rows
         return True
 
-    def _new_learner(self, start: Weights | None, n_lanes: int, n_columns: int) -> Learner:
-        return ScheduledLearner.starting_from(start, n_lanes, n_columns)
+    def _rule_fits(self, settings: Settings) -> bool:
+        return type(self._learner) is (
+            AdaptiveLearner if settings.rate == "auto" else ScheduledLearner
+        )
 
-    def _take_up_public_weights(self, batch: Batch) -> None:
+    def _new_learner(
+        self, settings: Settings, start: Weights | None, shape: tuple[int, int], batch: Batch
+    ) -> Learner:
+        experience, self._experience = self._experience, None
+        if settings.rate != "auto":
+            return ScheduledLearner.starting_from(start, *shape)
+        if experience is not None and len(experience.lanes) != shape[0]:
+            experience = None
+        return AdaptiveLearner.starting_from(
+            settings.objective, start, shape, batch.sparse, experience
+        )
+
+    def _take_up_public_weights(self, batch: Batch, settings: Settings) -> None:
         """Go on from the learner, unless there is none or the user has changed the weights."""
         public = self._public_weights(batch.n_columns)
         if not all(np.isfinite(part).all() for part in public):
             raise ValueError(f"coef_ or {self._intercept_name} holds NaN or infinity.")
-        if not self._learner_reports(public):
-            self._learner = self._new_learner(public, *public.coef.shape)
+        shape = len(public.coef), batch.n_columns
+        if self._learner is None or self._learner.shape != shape or not self._rule_fits(settings):
+            settings = self._settings_for(settings, shape[0])
+            self._learner = self._new_learner(settings, public, shape, batch)
+        elif not self._reports(self._learner, public):
+            self._learner = self._learner.with_weights(public)
         self._single_precision = public.coef.dtype == np.float32
         if self.__dict__.pop("coef_") is not self._coef:
             self._coef = None
         self.__dict__.pop(self._intercept_name, None)
         self.__dict__.setdefault("t_", 1.0)
 
-    def _learner_reports(self, public: Weights) -> bool:
-        if self._learner is None or self._learner.shape != public.coef.shape:
-            return False
+    def _reports(self, learner: Learner, public: Weights) -> bool:
         coef = np.empty_like(public.coef)
-        intercept = self._learner.report(coef)
+        intercept = learner.report(coef)
         shown = np.asarray(self._intercept()).dtype
         return np.array_equal(coef, public.coef) and np.array_equal(
             intercept.astype(shown), public.intercept

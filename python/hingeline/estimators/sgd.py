@@ -2,13 +2,13 @@
 
 from typing import Any, Self
 
-from hingeline.engine.losses import make_loss
+from hingeline.engine.losses import Loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.online import OnlineModel, penalised
 from hingeline.estimators.training import Data
 
-SCHEDULES = ("optimal", "invscaling", "constant", "adaptive")
+RATES = ("auto", "optimal", "invscaling", "constant", "adaptive")
 
 
 class SupervisedSGD(OnlineModel):
@@ -31,19 +31,35 @@ class SupervisedSGD(OnlineModel):
         )
 
 
-def sgd_settings(model: Any, aggressive_loss: str) -> Settings:
+def choose_schedule(model: Any, usual_rate: str, usual_power: float) -> dict[str, Any]:
+    """The rate and its numbers. Giving a number asks for the schedule that scikit-learn would use."""
+    rate, eta0, power_t = model.learning_rate, model.eta0, model.power_t
+    # The perceptron's optimum is w = 0: only its path is of any use.
+    if rate == "auto" and (eta0, power_t, getattr(model, "loss", None) == "perceptron") != (
+        None,
+        None,
+        False,
+    ):
+        rate = usual_rate
+    return {
+        "rate": rate,
+        "eta0": 0.01 if eta0 is None else eta0,
+        "power_t": usual_power if power_t is None else power_t,
+    }
+
+
+def sgd_settings(model: Any, loss: Loss, aggressive_loss: str, **schedule: Any) -> Settings:
     """The settings of an SGDClassifier or SGDRegressor."""
     if model.learning_rate in ("pa1", "pa2") and model.loss != aggressive_loss:
         raise ValueError(
             f"learning_rate={model.learning_rate!r} only works with loss={aggressive_loss!r}."
         )
     objective = penalised(
-        make_loss(model.loss, model.epsilon),
+        loss,
         model.penalty,
         model.alpha,
         model.l1_ratio,
         fit_intercept=model.fit_intercept,
+        positive=model.positive,
     )
-    return model._sgd_settings(
-        objective, model.learning_rate, alpha=model.alpha, eta0=model.eta0, power_t=model.power_t
-    )
+    return model._sgd_settings(objective, alpha=model.alpha, **schedule)

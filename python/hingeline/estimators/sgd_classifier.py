@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from hingeline.engine.losses import make_loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators import probabilities
 from hingeline.estimators.classification import OnlineClassifier
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.parameters import one_of
-from hingeline.estimators.sgd import SCHEDULES, SupervisedSGD, sgd_settings
+from hingeline.estimators.sgd import RATES, choose_schedule, SupervisedSGD, sgd_settings
 
 
 class WeightedClassifier(OnlineClassifier, SupervisedSGD):
@@ -24,7 +25,8 @@ class WeightedClassifier(OnlineClassifier, SupervisedSGD):
     "intercept_",
     "classes_",
     "t_",
-    loss='str\n"hinge" (a linear SVM), "log_loss" (logistic regression), "modified_huber", '
+    loss='str\n"hinge" (a linear SVM), "log_loss" (logistic regression), "multinomial" (softmax), '
+    '"modified_huber", '
     '"squared_hinge", "perceptron", or a regression loss that then fits -1 and +1.',
 )
 class SGDClassifier(WeightedClassifier):
@@ -42,8 +44,8 @@ class SGDClassifier(WeightedClassifier):
         "squared_epsilon_insensitive",
     )
     _rules: ClassVar = {
-        "loss": one_of(*loss_functions),
-        "learning_rate": one_of(*SCHEDULES, "pa1", "pa2"),
+        "loss": one_of(*loss_functions, "multinomial"),
+        "learning_rate": one_of(*RATES, "pa1", "pa2"),
     }
 
     def __init__(
@@ -61,15 +63,16 @@ class SGDClassifier(WeightedClassifier):
         epsilon: float = 0.1,
         n_jobs: int | None = None,
         random_state: Any = None,
-        learning_rate: str = "optimal",
-        eta0: float = 0.01,
-        power_t: float = 0.5,
+        learning_rate: str = "auto",
+        eta0: float | None = None,
+        power_t: float | None = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
         class_weight: Any = None,
         warm_start: bool = False,
         average: bool | int = False,
+        positive: bool = False,
     ):
         self.loss = loss
         self.penalty = penalty
@@ -92,9 +95,11 @@ class SGDClassifier(WeightedClassifier):
         self.class_weight = class_weight
         self.warm_start = warm_start
         self.average = average
+        self.positive = positive
 
     def _make_settings(self) -> Settings:
-        return sgd_settings(self, "hinge")
+        loss = make_loss(self.loss, self.epsilon)
+        return sgd_settings(self, loss, "hinge", **choose_schedule(self, "optimal", 0.5))
 
     def _gives_probabilities(self) -> bool:
         if self.loss not in probabilities.LOSSES:

@@ -2,17 +2,19 @@
 
 from typing import Any, ClassVar, Self
 
+from hingeline.engine.losses import REGRESSION_LOSSES, make_loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.regression import OnlineRegressor
-from hingeline.estimators.sgd import SCHEDULES, SupervisedSGD, sgd_settings
+from hingeline.estimators.sgd import RATES, choose_schedule, SupervisedSGD, sgd_settings
 
 
 @documented(
     "intercept_",
     "t_",
-    loss='str\n"squared_error", "huber", "epsilon_insensitive" or "squared_epsilon_insensitive".',
+    loss='str\n"squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive", '
+    '"quantile", or "poisson", whose predictions are exp(w.x + b).',
 )
 class SGDRegressor(OnlineRegressor, SupervisedSGD):
     """A linear regressor trained by stochastic updates; a drop-in for scikit-learn's."""
@@ -24,8 +26,8 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         "squared_epsilon_insensitive",
     )
     _rules: ClassVar = {
-        "loss": one_of(*loss_functions),
-        "learning_rate": one_of(*SCHEDULES, "pa1", "pa2"),
+        "loss": one_of(*REGRESSION_LOSSES),
+        "learning_rate": one_of(*RATES, "pa1", "pa2"),
     }
 
     def __init__(
@@ -42,14 +44,16 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         verbose: int = 0,
         epsilon: float = 0.1,
         random_state: Any = None,
-        learning_rate: str = "invscaling",
-        eta0: float = 0.01,
-        power_t: float = 0.25,
+        learning_rate: str = "auto",
+        eta0: float | None = None,
+        power_t: float | None = None,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 5,
         warm_start: bool = False,
         average: bool | int = False,
+        positive: bool = False,
+        quantile: float = 0.5,
     ):
         self.loss = loss
         self.penalty = penalty
@@ -70,9 +74,13 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
         self.average = average
+        self.positive = positive
+        self.quantile = quantile
 
     def _make_settings(self) -> Settings:
-        return sgd_settings(self, "epsilon_insensitive")
+        loss = make_loss(self.loss, self.epsilon, self.quantile)
+        schedule = choose_schedule(self, "invscaling", 0.25)
+        return sgd_settings(self, loss, "epsilon_insensitive", **schedule)
 
     @documented()
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -14,10 +14,10 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
 from hingeline._core import Batch, NotFinite, same_objects
-from hingeline.engine import scheduled
+from hingeline.engine import scheduled, solve
 from hingeline.engine.losses import Loss
-from hingeline.engine.monitor import Validation
-from hingeline.engine.problem import Fit, Problem, Weights
+from hingeline.engine.monitor import Observer, Validation
+from hingeline.engine.problem import Experience, Fit, OutOfRange, Problem, Weights
 from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
 from hingeline.estimators.inputs import check_finite, finite_doubles, read_rows, read_weights
@@ -38,6 +38,7 @@ class Data:
     X_val: Any = None
     y_val: Any = None
     sample_weight_val: Any = None
+    qid: Any = None
 
 
 @cache
@@ -51,6 +52,7 @@ def _rules_of(cls: type["TrainedModel"]) -> tuple[dict[str, Allowed], Callable[[
 class TrainedModel(CallbackSupportMixin, LinearModel):
     _rules: ClassVar[dict[str, Allowed]]  # those that are not shared
     _plan: tuple[tuple[Any, ...], Settings] | None = None
+    _experience: Experience | None = None
     _unconverged: ClassVar[str] = (
         "Maximum number of iteration reached before convergence. Consider increasing max_iter to "
         "improve the fit."
@@ -121,11 +123,14 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         batch = read_rows(self, data.X, reset=True)
         weights = read_weights(data.sample_weight, batch.n_rows)
         problem = Problem(batch, self._begin(batch, data.y, weights), np.empty(0))
+        settings = self._settings_for(settings, len(problem.lanes))
         problem.start = self._start(data, previous, len(problem.lanes), batch.n_columns)
+        if problem.start is not None and settings.objective.positive:
+            problem.start = Weights(np.maximum(problem.start.coef, 0), problem.start.intercept)
         if self.n_jobs != 1 and len(problem.lanes) > 1:
             problem.n_threads = effective_n_jobs(self.n_jobs)
         validation = self._prepare_validation(data, problem)
-        if weights is not None and not weights.any():
+        if batch.weights is not None and not batch.weights.any():
             raise ValueError("Sample weights must contain at least one non-zero number.")
 
         progress = None
@@ -134,8 +139,8 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             metadata = {name: value for name in names if (value := vars(data)[name]) is not None}
             progress = Progress(self, settings.max_epochs, data.X, data.y, metadata)
         try:
-            fit = scheduled.fit(problem, settings, validation, progress)
-        except (scheduled.Diverged, NotFinite) as error:
+            fit = self._solve(data, problem, settings, validation, progress)
+        except (scheduled.Diverged, NotFinite, OutOfRange) as error:
             if data.X_val is not None and validation is not None:
                 check_finite(self, validation.batch, "X_val")
             self._explain(error, batch)
@@ -144,6 +149,21 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             progress.finish()
         if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
             warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=4)
+
+    def _settings_for(self, settings: Settings, n_lanes: int) -> Settings:
+        """The settings, now that the outputs are known."""
+        return settings
+
+    def _solve(
+        self,
+        data: Data,
+        problem: Problem,
+        settings: Settings,
+        validation: Validation | None,
+        observer: Observer | None,
+    ) -> Fit:
+        rule = solve if settings.rate == "auto" else scheduled
+        return rule.fit(problem, settings, validation, observer)
 
     def _prepare_validation(self, data: Data, problem: Problem) -> Validation | None:
         """Also draws the problem's seeds, since the hold-out may share their generator."""
@@ -203,18 +223,24 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         )
 
     def _adopt(self, fit: Fit, batch: Batch) -> None:
-        self._coef = self._shaped(fit.weights.coef.astype(batch.matrix.dtype, copy=False))
-        self._learner, self._single_precision = fit.learner, batch.single_precision
-        self.n_iter_, self.t_ = fit.n_epochs, 1.0 + fit.n_epochs * batch.n_rows
-        self.history_ = fit.history
+        dtype = np.float32 if self._single_precision else np.float64
+        self._coef = self._shaped(fit.weights.coef.astype(dtype, copy=False))
+        self._learner, self._experience = fit.learner, fit.experience
+        self.n_iter_, self.history_ = fit.n_epochs, fit.history
         self.__dict__.update(self._attributes(Weights(self._coef, fit.weights.intercept)))
 
-    def _explain(self, error: ArithmeticError, batch: Batch) -> NoReturn:
+    def _explain(self, error: Exception, batch: Batch) -> NoReturn:
         """The core met a number that is not finite: blame the input if it has one."""
         check_finite(self, batch)
-        epoch = error.args[0] if isinstance(error, scheduled.Diverged) else 1
+        if isinstance(error, OutOfRange):
+            raise ValueError(*error.args) from None
+        if not isinstance(error, scheduled.Diverged):
+            raise ValueError(
+                "The objective overflowed: X, y or the weights are too large."
+            ) from None
+        epoch = error.args[0]
         raise ValueError(
             f"Floating-point under-/overflow occurred at epoch #{epoch}. Scaling input data with "
             "StandardScaler or MinMaxScaler might help. The steps are too long for this data: "
-            "a smaller eta0 shortens them."
+            "a smaller eta0 shortens them, and learning_rate='auto' finds its own."
         ) from None

@@ -1,0 +1,189 @@
+/* The rare events of adaptive SGD, which touch every column: new centres, snapshots, reports. */
+#include <stdlib.h>
+
+#include "coupled_loss.h"
+#include "random.h"
+#include "targets.h"
+#include <stdio.h>
+#define ETA (getenv("ETA")?atof(getenv("ETA")):1)
+
+/* One lane's view of one column. */
+typedef struct {
+    double *z, *root;
+    double scale;
+} Coordinate;
+
+INLINE Coordinate coordinate(double *fields, int64_t stride, int64_t k) {
+    double *z = fields + (HL_COLUMN_FIELDS + 2 * k) * stride;
+    return (Coordinate){z, z + stride, fields[HL_SCALE * stride]};
+}
+
+INLINE double *column(const hl_adaptive *model, int64_t j) {
+    return model->fields + j * model->column_stride;
+}
+
+INLINE double denominator(const hl_adaptive *model, int64_t k, Coordinate c) {
+    const hl_stream_lane *lane = model->scalars + k;
+    return greater(model->objective.l2 * lane->weight + c.scale * *c.root / lane->eta, 1e-300);
+}
+
+INLINE double weight_of(const hl_adaptive *model, int64_t k, Coordinate c) {
+    if (*c.root == 0) return *c.z;
+    double w = soft(*c.z, model->objective.l1 * model->scalars[k].weight) / denominator(model, k, c);
+    return model->objective.positive ? greater(w, 0) : w;
+}
+
+INLINE void set_weight(const hl_adaptive *model, int64_t k, Coordinate c, double w) {
+    const double threshold = model->objective.l1 * model->scalars[k].weight;
+    if (*c.root == 0) *c.z = w;
+    else if (w != 0) *c.z = w * denominator(model, k, c) + copysign(threshold, w);
+    else if (weight_of(model, k, c) != 0) *c.z = 0;
+}
+
+void hl_adaptive_rescale(const hl_adaptive *model, double *fields, int64_t stride, double scale,
+                         double shrink) {
+    for (int64_t k = 0; k < model->n_lanes; k++) {
+        Coordinate c = coordinate(fields, stride, k);
+        if (*c.root == 0) continue;
+        double w = weight_of(model, k, c);
+        c.scale = scale;
+        set_weight(model, k, c, shrink * w);
+    }
+    fields[HL_SCALE * stride] = scale;
+}
+
+/* Centre a column that is mostly non-zero on its mean, and any other on 0. */
+static void recentre(const hl_adaptive *model, int64_t j) {
+    const int64_t stride = model->field_stride;
+    const double total = model->stream->weight;
+    double *fields = column(model, j), *centre = fields + HL_CENTRE * stride;
+    double *sum = fields + HL_SUM * stride, *squares = fields + HL_SQUARES * stride;
+    const double non_zeros = fields[HL_NON_ZEROS * stride], old_scale = fields[HL_SCALE * stride];
+    const int centred = model->objective.fit_intercept && non_zeros > total / 2;
+    const double shift = centred ? *sum / total : -*centre;
+    if (shift == 0 && (old_scale > 0 || *squares == 0)) return;
+    *squares = greater(*squares - shift * (2 * *sum - shift * total), 0);
+    *sum -= shift * total;
+    *centre += shift;
+    const double scale = *squares > 0 ? sqrt(*squares / (*centre != 0 ? total : non_zeros)) : 0;
+    for (int64_t k = 0; k < model->n_lanes; k++) {
+        Coordinate c = coordinate(fields, stride, k);
+        const double w = weight_of(model, k, c);
+        model->scalars[k].intercept += shift * w;
+        model->scalars[k].mean_intercept += shift * model->means[k * model->n_columns + j];
+        /* The old gradients would have been this much smaller, had the centre been known. */
+        if (scale < old_scale) *c.root *= scale / old_scale;
+        c.scale = scale;
+        set_weight(model, k, c, w);
+    }
+    fields[HL_SCALE * stride] = scale;
+}
+
+/* How far apart the scores will be. One-class weights are near the mean row, which sets theirs. */
+static double spread_of(const hl_adaptive *model, int64_t k) {
+    const hl_stream_lane *lane = model->scalars + k;
+    if (model->objective.intercept_cost == 0)
+        return has_real_scores(&model->objective.loss) ? target_spread(model, lane) : 1;
+    const double total = model->stream->weight;
+    double variance = 0;
+    for (int64_t j = 0; j < model->n_columns; j++) {
+        const double *fields = column(model, j);
+        const double squares = fields[HL_SQUARES * model->field_stride] / total;
+        const double mean = fields[HL_CENTRE * model->field_stride] + fields[HL_SUM * model->field_stride] / total;
+        variance += (mean * mean + squares) * squares;
+    }
+    return sqrt(variance);
+}
+
+void hl_adaptive_refresh(const hl_adaptive *model) {
+    hl_stream *stream = model->stream;
+    int64_t n_centred = 0;
+    for (int64_t j = 0; j < model->n_columns; j++) {
+        recentre(model, j);
+        if (column(model, j)[HL_CENTRE * model->field_stride] != 0) model->centred[n_centred++] = j;
+    }
+    stream->n_centred = n_centred;
+    stream->next_refresh = 2 * stream->n_rows;
+    for (int64_t k = 0; k < model->n_lanes; k++) {
+        hl_stream_lane *lane = model->scalars + k;
+        const double spread = spread_of(model, k), old_eta = lane->eta;
+        if (!(spread > 0)) continue;
+        const double eta = ETA * spread / sqrt(1 + stream->entries / stream->weight);
+        lane->spread = spread;
+        for (int64_t j = 0; j < model->n_columns && old_eta > 0; j++) {
+            Coordinate c = coordinate(column(model, j), model->field_stride, k);
+            /* z holds sigma w, besides the gradients. */
+            if (*c.root > 0) *c.z += c.scale * *c.root * (1 / eta - 1 / old_eta) * weight_of(model, k, c);
+        }
+        lane->eta = eta;
+    }
+}
+
+/* The current weights' share of the mean. By default a row counts in proportion to its number. */
+static double current_share(const hl_stream *stream) {
+    const double now = stream->n_rows, then = stream->last_snapshot, skipped = stream->average_from - 1;
+    if (isinf(skipped)) return now > 0 ? 1 - (then / now) * (then / now) : 1;
+    return then <= skipped ? 1 : (now - then) / (now - skipped);
+}
+
+void hl_adaptive_snapshot(const hl_adaptive *model) {
+    hl_stream *stream = model->stream;
+    const double share = current_share(stream);
+    for (int64_t j = 0; j < model->n_columns; j++)
+        for (int64_t k = 0; k < model->n_lanes; k++) {
+            double *mean = model->means + k * model->n_columns + j;
+            const double w = weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
+            if (w != *mean) *mean += share * (w - *mean);
+        }
+    for (hl_stream_lane *lane = model->scalars; lane < model->scalars + model->n_lanes; lane++)
+        lane->mean_intercept += share * (lane->intercept - lane->mean_intercept);
+    /* Often enough to average the noise away, seldom enough to cost less than the rows between. */
+    const double rows_of_equal_cost = model->n_columns / (1 + stream->entries / stream->weight);
+    stream->last_snapshot = stream->n_rows;
+    stream->next_snapshot = stream->n_rows + greater(stream->n_rows / 256, rows_of_equal_cost);
+}
+
+void hl_adaptive_assign(const hl_adaptive *model, int64_t k, const double *coef, double intercept) {
+    for (int64_t j = 0; j < model->n_columns; j++) {
+        const double w = model->objective.positive ? greater(coef[j], 0) : coef[j];
+        set_weight(model, k, coordinate(column(model, j), model->field_stride, k), w);
+        model->means[k * model->n_columns + j] = w;
+        intercept += w * column(model, j)[HL_CENTRE * model->field_stride];
+    }
+    model->scalars[k].intercept = model->scalars[k].mean_intercept = intercept;
+}
+
+INLINE double reported(const hl_adaptive *model, int64_t k, int64_t j, double share) {
+    const double w = weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
+    const double mean = model->means[k * model->n_columns + j];
+    return w == 0 ? 0 : mean + share * (w - mean); /* a mean would blur the zeros of L1 */
+}
+
+double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *columns, int64_t count,
+                          void *coef, int single_precision) {
+    const hl_stream_lane *lane = model->scalars + k;
+    const double share = current_share(model->stream);
+    for (int64_t e = 0; e < count; e++) {
+        const int64_t j = columns ? columns[e] : e;
+        store_coef(coef, j, reported(model, k, j, share), single_precision);
+    }
+    double intercept = lane->mean_intercept + share * (lane->intercept - lane->mean_intercept);
+    for (int64_t e = 0; e < model->stream->n_centred; e++) {
+        const int64_t j = model->centred[e];
+        intercept -= reported(model, k, j, share) * column(model, j)[HL_CENTRE * model->field_stride];
+    }
+    return intercept;
+}
+
+hl_status hl_adaptive_pass(const hl_batch *batch, const hl_adaptive *model, int shuffle,
+                           uint64_t seed, int may_interrupt) {
+    if (batch->pairs) return batch->kernels->adaptive_steps(batch, model, batch->pairs, may_interrupt);
+    int32_t *order = malloc(batch->n_rows * sizeof *order);
+    if (!order) return HL_NO_MEMORY;
+    for (int32_t i = 0; i < batch->n_rows; i++) order[i] = i;
+    seed = scramble(seed) + (uint64_t)model->stream->n_rows; /* one seed, yet a new order each call */
+    if (shuffle) permute(order, batch->n_rows, &seed);
+    hl_status status = batch->kernels->adaptive_steps(batch, model, order, may_interrupt);
+    free(order);
+    return status;
+}

@@ -1,0 +1,55 @@
+/* Adaptive SGD for streams: FTRL-Proximal with AdaGrad (McMahan et al. 2013) and implicit steps, on
+ * columns that are centred and scaled as the rows arrive. Part of hingeline.h. In each lane,
+ *
+ *   w_j = soft(z_j, l1 T) / (l2 T + sigma_j),   sigma_j = scale_j root_j / eta,
+ *
+ * where T is the total weight so far and root_j^2 the sum of the squared gradients. Until its first
+ * gradient, a weight is z_j itself. The model that is reported is a mean of snapshots of w. */
+
+/* A column's fields. Each lane then adds its z and root. Sums are weighted, and about the centre. */
+enum { HL_CENTRE, HL_NON_ZEROS, HL_SUM, HL_SQUARES, HL_SCALE, HL_POSITION, HL_COLUMN_FIELDS };
+
+typedef struct {
+    double n_rows, weight, entries; /* entries: the weighted count of non-zeros */
+    double n_centred;
+    double next_refresh, last_snapshot, next_snapshot; /* in rows */
+    double average_from; /* the first row of a plain mean; infinite for growing weights */
+} hl_stream;
+
+typedef struct {
+    double weight, eta, spread; /* eta is 0 until the targets have a spread */
+    double intercept, intercept_root, mean_intercept;
+    double target_mean, target_squares;
+} hl_stream_lane;
+
+typedef struct {
+    hl_objective objective;
+    const hl_lane *lanes;
+    int64_t n_lanes, n_columns;
+    hl_stream *stream;
+    hl_stream_lane *scalars;
+    double *fields; /* field by field for dense rows; sparse rows prefer column by column */
+    int64_t field_stride, column_stride;
+    double *means;    /* lanes x columns */
+    int32_t *centred; /* the columns that have a centre */
+} hl_adaptive;
+
+/* One pass. It cannot fail on values that are finite and at most 1e50. */
+hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, int shuffle, uint64_t seed,
+                           int may_interrupt);
+
+/* Choose the centres and eta anew. No score changes. */
+void hl_adaptive_refresh(const hl_adaptive *);
+
+/* Give a column another scale, and multiply its weights by `shrink`. */
+void hl_adaptive_rescale(const hl_adaptive *, double *fields, int64_t stride, double scale,
+                         double shrink);
+
+void hl_adaptive_snapshot(const hl_adaptive *);
+
+/* Make these the current and the mean weights of a lane. */
+void hl_adaptive_assign(const hl_adaptive *, int64_t k, const double *coef, double intercept);
+
+/* As hl_scheduled_report. */
+double hl_adaptive_report(const hl_adaptive *, int64_t k, const int64_t *columns, int64_t count,
+                          void *coef, int single_precision);

@@ -1,0 +1,111 @@
+# Adaptive SGD. `state` is an engine.adaptive.AdaptiveLearner.
+
+cdef extern from "hingeline.h" nogil:
+    enum: HL_COLUMN_FIELDS
+
+    ctypedef struct hl_stream:
+        double n_centred
+
+    ctypedef struct hl_stream_lane:
+        pass
+
+    ctypedef struct hl_adaptive:
+        hl_objective objective
+        const hl_lane *lanes
+        int64_t n_lanes, n_columns, field_stride, column_stride
+        hl_stream *stream
+        hl_stream_lane *scalars
+        double *fields
+        double *means
+        int32_t *centred
+
+    hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, bint, uint64_t, bint)
+    void hl_adaptive_refresh(const hl_adaptive *)
+    void hl_adaptive_assign(const hl_adaptive *, int64_t, const double *, double)
+    double hl_adaptive_report(const hl_adaptive *, int64_t, const int64_t *, int64_t, void *, bint)
+
+COLUMN_FIELDS = ("centre", "non_zeros", "sum", "squares", "scale", "position")
+STREAM_SCALARS = (
+    "n_rows", "weight", "entries", "n_centred", "next_refresh", "last_snapshot", "next_snapshot",
+    "average_from",
+)
+STREAM_LANE_SCALARS = (
+    "weight", "eta", "spread", "intercept", "intercept_root", "mean_intercept", "target_mean",
+    "target_squares",
+)
+assert len(COLUMN_FIELDS) == HL_COLUMN_FIELDS
+assert 8 * len(STREAM_SCALARS) == sizeof(hl_stream)
+assert 8 * len(STREAM_LANE_SCALARS) == sizeof(hl_stream_lane)
+
+
+@cython.final
+cdef class Adaptive:
+    """The C view of an AdaptiveLearner's arrays. Only a writable one can learn."""
+
+    cdef hl_adaptive c
+    cdef Pins pins
+    cdef readonly bint writable
+
+    def __cinit__(self, state, bint writable):
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef hl_adaptive *c = &self.c
+        cdef int access = WRITABLE if writable else 0
+        self.pins, self.writable = pins, writable
+        c.objective = to_objective(state.objective)
+        c.n_lanes, c.n_columns = state.means.shape
+        cdef int64_t n_fields = HL_COLUMN_FIELDS + 2 * c.n_lanes
+        cdef int64_t width = padded(c.n_columns, HL_PADDING)
+        c.field_stride = 1 if state.by_column else width
+        c.column_stride = n_fields if state.by_column else 1
+        c.fields = pins.doubles(state.table, n_fields * width, access)
+        c.means = pins.doubles(state.means, c.n_lanes * c.n_columns, access)
+        c.stream = <hl_stream *>pins.doubles(state.stream, len(STREAM_SCALARS), access)
+        c.scalars = <hl_stream_lane *>pins.doubles(state.scalars, c.n_lanes * len(STREAM_LANE_SCALARS), access)
+        c.centred = pins.indices(state.centred, c.n_columns, access)
+        if not 0 <= c.stream.n_centred <= pins.size == c.n_columns:
+            raise Unreadable("the centred columns do not match the model")
+
+    cdef int require_writable(self) except -1:
+        if not self.writable:
+            raise Unreadable("the state is read-only")
+        return 0
+
+    def train(self, Batch batch not None, lanes, bint shuffle, uint64_t seed, bint may_interrupt):
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef hl_adaptive model = self.c
+        cdef hl_status status
+        self.require_writable()
+        if batch.c.n_columns != model.n_columns or not (batch.sparse or model.column_stride == 1):
+            raise Unreadable("the rows do not match the model")
+        if model.objective.loss.family >= HL_MULTINOMIAL:
+            pins.indices(batch.targets, model.n_lanes)
+        model.lanes = batch.pin_lanes(pins, lanes, model.n_lanes)
+        with nogil:
+            status = hl_adaptive_pass(&batch.c, &model, shuffle, seed, may_interrupt)
+        check(status)
+
+    def refresh(self):
+        self.require_writable()
+        hl_adaptive_refresh(&self.c)
+
+    def assign(self, coef, intercept):
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef const double *weights = pins.doubles(coef, self.c.n_lanes * self.c.n_columns)
+        cdef const double *intercepts = pins.doubles(intercept, self.c.n_lanes)
+        cdef int64_t k
+        self.require_writable()
+        for k in range(self.c.n_lanes):
+            hl_adaptive_assign(&self.c, k, weights + k * self.c.n_columns, intercepts[k])
+
+    def report(self, Batch batch, coef, intercept):
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef int64_t k, n_columns = self.c.n_columns
+        cdef Columns columns = Columns(batch, n_columns)
+        cdef double *intercepts = pins.doubles(intercept, self.c.n_lanes, WRITABLE)
+        cdef char *out = <char *>pins.pin(coef, FLOAT32 | FLOAT64 | WRITABLE, self.c.n_lanes * n_columns)
+        cdef int itemsize = pins.last.itemsize
+        for k in range(self.c.n_lanes):
+            intercepts[k] = hl_adaptive_report(
+                &self.c, k, columns.items, columns.count, out + k * n_columns * itemsize, itemsize == 4
+            )
+        return intercept

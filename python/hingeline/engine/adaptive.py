@@ -1,0 +1,149 @@
+"""Adaptive SGD for streams. See csrc/adaptive.h."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from hingeline import _core
+from hingeline._core import Batch
+from hingeline.engine.arrays import aligned_zeros, round_up
+from hingeline.engine.problem import Experience, Weights, check_range, check_square
+from hingeline.engine.settings import Objective, Settings
+
+_N_SHARED = len(_core.COLUMN_FIELDS)
+_FIELD = {name: index for index, name in enumerate(_core.COLUMN_FIELDS)}
+_STREAM = {name: index for index, name in enumerate(_core.STREAM_SCALARS)}
+_LANE = {name: index for index, name in enumerate(_core.STREAM_LANE_SCALARS)}
+# A pass of less work ends before Ctrl-C would be missed, so it needs no copy to fall back on.
+_BRIEF_WORK = 1 << 22
+# A fit's optimum is worth several passes over its rows, and should be as hard to move.
+_PASSES_IN_A_FIT = 4
+
+
+class AdaptiveLearner:
+    def __init__(self, objective: Objective, n_lanes: int, n_columns: int, by_column: bool):
+        self.objective, self.by_column = objective, by_column
+        shape = _N_SHARED + 2 * n_lanes, round_up(n_columns, _core.PADDING)
+        self.table = aligned_zeros(*(shape[::-1] if by_column else shape))
+        self.means = np.zeros((n_lanes, n_columns))
+        self.centred = np.zeros(n_columns, np.int32)
+        self.stream = np.zeros(len(_STREAM))
+        self.stream[_STREAM["average_from"]] = np.inf
+        self.scalars = np.zeros((n_lanes, len(_LANE)))
+        self.core = _core.Adaptive(self, True)
+
+    @classmethod
+    def starting_from(
+        cls,
+        objective: Objective,
+        start: Weights | None,
+        shape: tuple[int, int],
+        by_column: bool,
+        experience: Experience | None,
+    ) -> Self:
+        learner = cls(objective, *shape, by_column)
+        if experience is not None:
+            learner._recall(experience)
+        if start is not None:
+            learner.core.assign(np.ascontiguousarray(start.coef, np.float64), start.intercept)
+        return learner
+
+    def _recall(self, past: Experience) -> None:
+        """Take on the state of a stream that has gone over the fit's rows."""
+        fields, n_columns = self.fields[:, : self.shape[1]], self.shape[1]
+        weight, n_rows = _PASSES_IN_A_FIT * past.weight, _PASSES_IN_A_FIT * past.n_rows
+        self.stream[: _STREAM["entries"] + 1] = n_rows, weight, weight * past.entries
+        self.stream[_STREAM["last_snapshot"]] = n_rows
+        lane_weight, mean, variance, squared_gradients = past.lanes.T
+        self.scalars[:, _LANE["weight"]] = _PASSES_IN_A_FIT * lane_weight
+        self.scalars[:, _LANE["target_mean"]] = mean
+        self.scalars[:, _LANE["target_squares"]] = _PASSES_IN_A_FIT * lane_weight * variance
+        roots = self.scalars[:, _LANE["intercept_root"]] = np.sqrt(
+            _PASSES_IN_A_FIT * squared_gradients
+        )
+        if past.columns is not None:
+            fields[: _FIELD["squares"] + 1] = past.columns
+            fields[_FIELD["non_zeros"] : _FIELD["squares"] + 1] *= _PASSES_IN_A_FIT
+        self.core.refresh()
+        if past.columns is not None:
+            sizes = np.sqrt(fields[_FIELD["squares"], :n_columns] / weight)
+            fields[_N_SHARED + 1 :: 2] = (roots * (self.scalars[:, _LANE["eta"]] > 0))[
+                :, None
+            ] * sizes
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.means.shape  # type: ignore[return-value]
+
+    @property
+    def fields(self) -> np.ndarray:
+        """Fields by columns, however they are stored."""
+        return self.table.T if self.by_column else self.table
+
+    def update(
+        self,
+        batch: Batch,
+        lanes: np.ndarray,
+        settings: Settings,
+        seeds: np.ndarray | None,
+        step: float,
+    ) -> Self:
+        check_square("X", batch.square_sum())
+        check_range(batch)
+        long = batch.n_entries * len(lanes) > max(_BRIEF_WORK, self.table.size)
+        learner = self
+        if long or not self.core.writable or self.by_column > batch.sparse:
+            learner = self._copy(self.by_column and batch.sparse)
+        if settings.objective is not self.objective and settings.objective != self.objective:
+            learner = learner._copy(learner.by_column, settings.objective)
+            weights = self.weights()
+            if self.stream[_STREAM["n_rows"]]:
+                learner.core.refresh()
+            learner.core.assign(*weights)
+        learner.objective = settings.objective
+        learner.stream[_STREAM["average_from"]] = settings.average_from
+        learner.core.train(batch, lanes, settings.shuffle, 0 if seeds is None else seeds[0], long)
+        return learner
+
+    def report(self, coef: np.ndarray, batch: Batch | None = None) -> np.ndarray:
+        return self.core.report(batch, coef, np.empty(len(self.scalars)))
+
+    def weights(self) -> Weights:
+        coef = np.empty(self.shape)
+        return Weights(coef, self.report(coef))
+
+    def with_weights(self, weights: Weights) -> Self:
+        learner = self._copy(self.by_column)
+        learner.core.assign(np.ascontiguousarray(weights.coef, np.float64), weights.intercept)
+        return learner
+
+    def with_lanes(self, sources: np.ndarray, signs: np.ndarray) -> Self:
+        learner = type(self)(self.objective, len(sources), self.shape[1], self.by_column)
+        learner.stream[:], learner.centred[:] = self.stream, self.centred
+        learner.fields[:_N_SHARED] = self.fields[:_N_SHARED]
+        learner.fields[_N_SHARED::2] = self.fields[_N_SHARED::2][sources] * signs[:, None]
+        learner.fields[_N_SHARED + 1 :: 2] = (
+            self.fields[_N_SHARED + 1 :: 2][sources] * abs(signs)[:, None]
+        )
+        learner.means[:] = self.means[sources] * signs[:, None]
+        learner.scalars[:] = self.scalars[sources]
+        learner.scalars[
+            :, [_LANE[name] for name in ("intercept", "mean_intercept", "target_mean")]
+        ] *= signs[:, None]
+        learner.scalars[signs == 0, _LANE["intercept_root"]] = 0
+        return learner
+
+    def _copy(self, by_column: bool, objective: Objective | None = None) -> Self:
+        learner = type(self)(objective or self.objective, *self.shape, by_column)
+        learner.fields[:] = self.fields
+        for name in ("means", "centred", "stream", "scalars"):
+            getattr(learner, name)[:] = getattr(self, name)
+        return learner
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "core"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        arrays = (value for value in state.values() if isinstance(value, np.ndarray))
+        self.core = _core.Adaptive(self, all(array.flags.writeable for array in arrays))

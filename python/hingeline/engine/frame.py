@@ -1,0 +1,84 @@
+"""Where each column is centred, and how large it is: what makes training blind to units."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline import _core
+from hingeline._core import Batch
+from hingeline.engine.arrays import round_up
+
+_SAMPLE = 256
+# Centring a sparse column adds an entry to every row, so it must be nearly all offset to deserve it.
+_SPARSE_OFFSET_SHARE = 0.97
+
+
+@dataclass
+class Frame:
+    """See hl_frame. Without `slots`, the rows are dense and each column is its own slot."""
+
+    centres: np.ndarray
+    n_centred: int
+    columns: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    slots: np.ndarray | None = None
+
+    @property
+    def centred_columns(self) -> np.ndarray | slice:
+        return slice(self.n_centred) if self.slots is None else self.columns[: self.n_centred]
+
+    def offset(self, coef: np.ndarray) -> np.ndarray:
+        """How much greater each lane's intercept is for centred rows."""
+        return (coef[:, self.centred_columns] * self.centres[: self.n_centred]).sum(axis=1)
+
+    def centre_by_column(self, n_columns: int) -> np.ndarray:
+        centres = np.zeros(n_columns)
+        centres[self.centred_columns] = self.centres[: self.n_centred]
+        return centres
+
+    def with_slots(self, wanted: np.ndarray) -> "Frame":
+        """A sparse frame with slots for the centred columns and then those of the mask."""
+        centred = self.columns[: self.n_centred]
+        wanted = wanted.copy()
+        wanted[centred] = False
+        columns = np.concatenate([centred, np.flatnonzero(wanted)])
+        slots = np.full(len(wanted), len(columns), np.int32)
+        slots[columns] = np.arange(len(columns))
+        return Frame(self.centres, self.n_centred, columns, slots)
+
+
+class Moments(NamedTuple):
+    """Weighted means over the rows of x != 0, and of the centred x and its square."""
+
+    density: np.ndarray
+    mean: np.ndarray
+    square: np.ndarray
+
+
+def plain_frame(batch: Batch) -> Frame:
+    if batch.sparse:
+        return Frame(np.empty(0), 0, slots=np.zeros(batch.n_columns, np.int32))
+    return Frame(np.zeros(round_up(batch.n_columns, _core.PADDING)), batch.n_columns)
+
+
+def measure(batch: Batch, frame: Frame, rows: np.ndarray) -> Moments:
+    sums = np.zeros(4 * round_up(batch.n_columns, _core.PADDING))
+    _core.column_moments(batch, frame, rows, sums)
+    sums /= len(rows) if batch.weights is None else batch.weights[rows].sum()
+    by_power = sums.reshape(-1, 4).T if batch.sparse else sums.reshape(4, -1)
+    return Moments(*by_power[:3, : batch.n_columns])
+
+
+def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
+    """Centres need only be near the means, so a sample of the rows decides them."""
+    frame = plain_frame(batch)
+    sample = measure(batch, frame, rows[:: -(-len(rows) // _SAMPLE)].copy())
+    if not batch.sparse:
+        frame.centres[: batch.n_columns] = sample.mean
+        return frame
+    common = np.flatnonzero(sample.density > _SPARSE_OFFSET_SHARE)
+    frame.columns = common[sample.mean[common] ** 2 > _SPARSE_OFFSET_SHARE * sample.square[common]]
+    frame.n_centred = len(frame.columns)
+    # Sparse rows are centred in their own precision.
+    frame.centres = sample.mean[frame.columns].astype(batch.matrix.dtype).astype(np.float64)
+    return frame.with_slots(np.zeros(batch.n_columns, bool)) if frame.n_centred else frame

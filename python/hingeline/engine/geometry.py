@@ -1,0 +1,145 @@
+"""What the dual rule needs to know about a problem before its first step."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hingeline._core import Batch
+from hingeline.engine.frame import Frame, Moments, centred_frame, measure, plain_frame
+from hingeline.engine.problem import (
+    NEGATIVE_WEIGHT,
+    OUTPUT,
+    POSITIVE_WEIGHT,
+    check_square,
+    lane_targets,
+    lane_weights,
+)
+from hingeline.engine.settings import Objective
+
+# A kinked loss pulls equally hard near and far, so it needs shorter steps than a smooth one.
+_KINK_STIFFNESS = 8.0
+# While a step's q is at most this under L2 alone, a proximal term would only cost time.
+_LONGEST_PLAIN_STEP = 4.0
+# In that case, the intercept's share of q.
+_INTERCEPT_SHARE = 0.01
+
+
+@dataclass
+class Targets:
+    """One number per lane."""
+
+    weight: np.ndarray  # of all its rows
+    mean: np.ndarray
+    variance: np.ndarray
+    constant_loss: np.ndarray  # roughly the summed loss of the best constant
+
+
+@dataclass
+class Geometry:
+    frame: Frame
+    moments: Moments | None  # None if L2 alone holds the steps, so that no column has a slot
+    stiffness: np.ndarray  # D / kappa by slot, and last the intercept's
+    targets: Targets
+    divisor: np.ndarray  # by lane: turns a sum of weighted losses into the objective's units
+    kappa: np.ndarray  # by lane, to start with
+
+
+def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> Targets:
+    loss = objective.loss
+    if batch.targets is not None and batch.targets.dtype == np.int32:
+        outputs = lanes[:, OUTPUT].astype(np.intp)
+        totals = np.bincount(batch.targets, batch.weights, outputs.max() + 1)
+        positive = totals[outputs] * lanes[:, POSITIVE_WEIGHT]
+        negative = np.maximum(totals.sum() - totals[outputs], 0) * lanes[:, NEGATIVE_WEIGHT]
+        weight = positive + negative
+        mean = (positive - negative) / np.maximum(weight, np.finfo(float).tiny)
+        return Targets(weight, mean, 1 - mean**2, np.minimum(positive, negative))
+    described = []
+    for lane in lanes:
+        y = lane_targets(batch, lane)
+        weights = lane_weights(batch, lane, y)
+        weight = float(len(y) if weights is None else weights.sum())
+
+        def average(values: np.ndarray, weights=weights, weight=weight) -> float:  # type: ignore[no-untyped-def]
+            return float(values.sum() if weights is None else values @ weights) / (weight or 1)
+
+        mean = average(y)
+        constant = np.log(max(mean, 1e-300)) if loss.family == "poisson" else mean
+        constant_loss = weight * average(loss.apply("value", y, constant))
+        described.append((weight, mean, average((y - mean) ** 2), constant_loss))
+    return Targets(*np.array(described).T)
+
+
+def survey(
+    batch: Batch, rows: np.ndarray, lanes: np.ndarray, objective: Objective, needs_slots: bool
+) -> Geometry:
+    """`rows` are those of positive weight."""
+    targets = describe_targets(batch, lanes, objective)
+    divisor = np.where(targets.weight > 0, targets.weight, 1.0)
+    mean_weight = divisor / len(rows)
+    if objective.loss_weight is not None:
+        divisor = np.full(len(lanes), 1 / objective.loss_weight)
+
+    plain = batch.sparse and not (needs_slots or objective.thresholded or objective.intercept_cost)
+    if plain or len(rows) < batch.n_rows:  # or else the moments see every value
+        check_square("X", square_sum := batch.square_sum())
+    if plain and objective.l2 > 0:
+        pull_scale = _pull_scale(objective, targets, None)
+        q = mean_weight * square_sum / batch.n_rows / (objective.l2 * divisor)
+        if 0 < (q * pull_scale).max() <= _LONGEST_PLAIN_STEP:
+            kappa = mean_weight / (_INTERCEPT_SHARE * q)
+            return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
+
+    with np.errstate(all="ignore"):
+        frame = centred_frame(batch, rows) if objective.free_intercept else plain_frame(batch)
+        moments = measure(batch, frame, rows)
+        check_square("X", moments.square.sum() + frame.centres @ frame.centres)
+        # A rare column gets longer steps than its size alone would give it, but not in proportion.
+        stiffness = np.where(moments.density > 0, moments.square / np.sqrt(moments.density), 0)
+    if objective.free_intercept:
+        # What centring leaves of a constant column is rounding error, and must not be learnt from.
+        centres = frame.centre_by_column(batch.n_columns)
+        stiffness[moments.square <= (1e-14 * centres) ** 2] = 0
+    if objective.intercept_cost:
+        # The one-class term pulls on every centred column, even on one that does not vary.
+        scale = _one_class_scale(frame, moments)
+        targets.constant_loss = objective.intercept_cost * targets.weight * scale[1]
+        stiffness[(stiffness == 0) & (moments.density > 0)] = 1e-30
+    if batch.sparse:
+        frame = frame.with_slots(stiffness > 0)
+        stiffness = stiffness[frame.columns]
+    stiffness = np.append(stiffness, 1.0) * (moments.density.sum() + 1)
+    kappa = (
+        2
+        * mean_weight
+        * _pull_scale(objective, targets, scale[0] if objective.intercept_cost else None)
+    )
+    if objective.loss.kinked:
+        kappa *= _KINK_STIFFNESS
+    if objective.loss.couples_lanes:
+        kappa[:] = kappa.mean()
+    return Geometry(frame, moments, stiffness, targets, divisor, kappa)
+
+
+def _pull_scale(objective: Objective, targets: Targets, score_spread: float | None) -> np.ndarray:
+    """A typical pull over a typical score: the loss's curvature, or what stands in for it."""
+    loss = objective.loss
+    if loss.family == "poisson":
+        return np.maximum(targets.mean, 1e-100)
+    spread = np.ones(len(targets.mean))
+    if score_spread is not None:
+        spread *= score_spread
+    elif not loss.signed_targets:
+        spread = np.sqrt(targets.variance + (0 if objective.free_intercept else targets.mean**2))
+    spread = np.where(spread > 0, spread, 1.0)
+    if loss.kinked:
+        return 1 / spread
+    return np.minimum(1, max(loss.upper, 1e-100) / spread)
+
+
+def _one_class_scale(frame: Frame, moments: Moments) -> tuple[float, float]:
+    """The spread of the scores at w = the mean row, and the square of a small w."""
+    mean = frame.centre_by_column(len(moments.mean)) + moments.mean
+    variance = np.maximum(moments.square - moments.mean**2, 0)
+    small = float(np.median(variance[variance > 0])) if variance.any() else 0.0
+    return float(np.sqrt((mean**2 + variance) @ variance)), small
