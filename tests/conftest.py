@@ -1,0 +1,43 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hingeline import _core
+
+pytest.register_assert_rewrite("models")
+
+settings.register_profile(
+    "quick", derandomize=True, max_examples=25, deadline=None, suppress_health_check=HealthCheck
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=1000)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", "ignore:Class PassiveAggressive:FutureWarning")
+
+
+@pytest.fixture(params=_core.CPU_PATHS)
+def cpu_path(request):
+    """Run the test on each instruction set that the CPU has."""
+    before = _core.cpu_path()
+    _core.use_cpu_path(request.param)
+    yield request.param
+    _core.use_cpu_path(before)
+
+
+@pytest.fixture
+def real_data():
+    """A function from a name in bench.datasets.TASKS to the data set, which skips without it."""
+    if not os.environ.get("HINGELINE_DATA"):
+        pytest.skip("HINGELINE_DATA does not name a folder of data sets")
+    from bench import datasets
+
+    def load(name):
+        try:
+            return datasets.load(name)
+        except datasets.MissingData as error:
+            pytest.skip(str(error))
+
+    return load
