@@ -200,6 +200,13 @@ def test_assigned_weights_must_have_a_row_for_each_class(n_lanes, method):
         model.predict(X) if method == "predict" else model.partial_fit(X, y)
 
 
+def test_assigned_weights_must_not_be_transposed():
+    model = classifier().fit(X, make_targets(X, 3))
+    model.coef_ = model.coef_.T.copy()
+    with pytest.raises(ValueError, match="coef_"):
+        model.predict(X)
+
+
 @pytest.mark.parametrize("make", [classifier, regressor])
 def test_a_failed_first_call_leaves_the_model_unfitted(make):
     model, rows = make(), pd.DataFrame(spoilt(X, np.nan), columns=list("abcde"))

@@ -135,6 +135,20 @@ def test_a_schedule_that_blows_up_names_the_cure(rate, loss, size):
         stream(model, rows, y, size) if size else model.fit(rows, y)
 
 
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"learning_rate": "optimal", "alpha": 0.01, "average": True, "max_iter": 20},
+        {"learning_rate": "invscaling", "eta0": 3, "power_t": 0.5, "average": True, "max_iter": 20},
+        {"learning_rate": "constant", "eta0": 0.3},
+    ],
+    ids=["averaged-optimal", "averaged-invscaling", "unsettled"],
+)
+def test_a_blow_up_short_of_overflow_is_not_returned_as_a_model(parameters):
+    with pytest.raises(ValueError, match="eta0"):
+        regressor(**parameters).fit(X, y)
+
+
 def test_probabilities_of_very_low_scores_agree_with_predict():
     model = classifier(loss="log_loss").fit(X, make_targets(X, 3))
     model.coef_[:], model.intercept_[:] = 0, [-900, -800, -1000]
