@@ -29,8 +29,8 @@ INLINE Slot slot_at(const hl_dual *dual, int64_t k, int64_t index) {
         .z = dual->z + at, .h = dual->h + at, .centre = dual->centre + at,
         .momentum = dual->momentum + at, .mean = dual->mean + at,
         .stiffness = dual->stiffness[s],
-        .l1 = intercept ? lane->intercept_l1 : lane->l1,
-        .l2 = intercept ? lane->intercept_l2 : lane->l2,
+        .l1 = intercept ? 0 : lane->l1,
+        .l2 = intercept ? 0 : lane->l2,
         .floor = dual->positive && !intercept ? 0 : -INFINITY,
         .keeps_z = intercept || dual->thresholded,
     };
@@ -71,11 +71,33 @@ static void move_centre(const hl_dual *dual, int64_t k) {
     lane->moved_at = lane->visits;
 }
 
-/* An iterate's weight grows with the visits made since the mean was restarted. */
-static void add_to_mean(const hl_dual *dual, int64_t k) {
+/* The dual step on the anchor, whose centred entries are minus the centres, and 1. */
+static void step_anchor(const hl_dual *dual, int64_t k) {
+    hl_dual_lane *lane = dual->scalars + k;
+    const hl_frame *frame = &dual->frame;
+    const int64_t n_centred = frame->columns ? frame->n_centred : frame->n_slots;
+    const Slot intercept = slot_at(dual, k, frame->n_slots);
+    double f = *intercept.w, q = *intercept.h;
+    for (int64_t s = 0; s < n_centred; s++) {
+        const Slot slot = slot_at(dual, k, s);
+        f -= frame->centres[s] * *slot.w;
+        q += frame->centres[s] * frame->centres[s] * *slot.h;
+    }
+    const double a = lane->anchor_dual, bound = lane->anchor_bound;
+    lane->anchor_dual = clip((q * a - f) / (lane->anchor_smoothing + q), -bound, bound);
+    set_z(intercept, *intercept.z + (lane->anchor_dual - a));
+    for (int64_t s = 0; s < n_centred; s++) {
+        const Slot slot = slot_at(dual, k, s);
+        set_z(slot, z_of(slot) - (lane->anchor_dual - a) * frame->centres[s]);
+    }
+}
+
+/* Add w to the mean, with a weight that grows with the visits made since it was restarted. */
+static void take_snapshot(const hl_dual *dual, int64_t k) {
     hl_dual_lane *lane = dual->scalars + k;
     const double weight = (lane->visits - lane->averaged_at) * lane->visits;
     if (weight == 0) return;
+    if (lane->anchor_bound > 0) step_anchor(dual, k);
     const double share = weight / (lane->mean_weight += weight);
     EACH_SLOT(dual, k, slot) *slot.mean += share * (*slot.w - *slot.mean);
     lane->averaged_at = lane->visits;
@@ -121,14 +143,14 @@ typedef struct {
     int64_t starts[N_BLOCKS], sizes[N_BLOCKS];
 } Sweep;
 
-/* Deal the visits into new blocks by a hash of the row. Unlike an ordinary shuffle, this leaves no
+/* Deal the visits into new blocks by a hash of the ticket. Unlike an ordinary shuffle, this leaves no
  * lane's order depending on which rows the other lanes keep. */
 static void deal(Sweep *sweep, uint64_t salt) {
     const Sweep old = *sweep;
 #define EACH_VISIT(block)                                                                   \
     for (int b = 0; b < N_BLOCKS; b++)                                                      \
         for (const hl_visit *visit = old.visits + old.starts[b], *end = visit + old.sizes[b]; \
-             visit < end && (block = scramble(visit->row + salt) % N_BLOCKS, 1); visit++)
+             visit < end && (block = scramble(visit->ticket + salt) % N_BLOCKS, 1); visit++)
     int64_t block;
     memset(sweep->sizes, 0, sizeof sweep->sizes);
     EACH_VISIT(block) sweep->sizes[block]++;
@@ -144,7 +166,7 @@ INLINE uint64_t bit_of(const hl_dual *dual, int64_t k) {
     return couples_lanes(&dual->loss) ? 1 : (uint64_t)1 << k;
 }
 
-static hl_status run_sweeps(const hl_dual *dual, Sweep *sweep, int64_t count, uint64_t going,
+static hl_status run_sweeps(const hl_dual *dual, Sweep *sweep, uint64_t going,
                             int shuffle, uint64_t seed) {
     /* A pass over the slots waits until the visits have cost several times as much. */
     const double row_cost = 8 + (double)dual->batch->n_entries / dual->batch->n_rows;
@@ -158,20 +180,21 @@ static hl_status run_sweeps(const hl_dual *dual, Sweep *sweep, int64_t count, ui
             hl_status status = dual->batch->kernels->dual_steps(
                 dual, sweep->visits + sweep->starts[b], sweep->sizes + b, going, round == 0);
             if (status != HL_OK) return status;
-            for (int64_t k = 0; k < dual->n_lanes; k++)
-                if (dual->scalars[k].visits - dual->scalars[k].averaged_at > 4 * slots_cost)
-                    add_to_mean(dual, k);
+            for (int64_t k = 0; k < dual->n_lanes; k++) {
+                const hl_dual_lane *lane = dual->scalars + k;
+                if (!(going & bit_of(dual, k)) || lane->visits - lane->averaged_at <= 4 * slots_cost) continue;
+                take_snapshot(dual, k);
+            }
         }
         uint64_t still_going = 0;
         for (int64_t k = 0; k < dual->n_lanes; k++) {
             if (!(going & bit_of(dual, k))) continue;
             const hl_dual_lane *lane = dual->scalars + k;
-            /* The repeats of an epoch come to fewer visits than its first sweep. */
-            if (round < MOST_SWEEPS && lane->kept > 0 && (round + 1) * lane->kept < count) {
+            if (round < MOST_SWEEPS && lane->kept > 0 && (round + 1) * lane->kept < dual->repeats) {
                 still_going |= bit_of(dual, k);
                 if (lane->visits - lane->moved_at > slots_cost) move_centre(dual, k);
             } else {
-                add_to_mean(dual, k);
+                take_snapshot(dual, k);
                 measure_residual(dual, k);
                 move_centre(dual, k);
             }
@@ -194,10 +217,10 @@ hl_status hl_dual_epoch(const hl_dual *dual, int32_t *order, int64_t count, hl_v
     }
     if (shuffle) permute(order, count, &seed);
     Sweep sweep = {.visits = room, .spare = room + count};
-    for (int64_t v = 0; v < count; v++) room[v] = (hl_visit){going, order[v]};
+    for (int64_t v = 0; v < count; v++) room[v] = (hl_visit){going, order[v], v};
     for (int b = 0; b < N_BLOCKS; b++) {
         sweep.starts[b] = b * count / N_BLOCKS;
         sweep.sizes[b] = (b + 1) * count / N_BLOCKS - sweep.starts[b];
     }
-    return run_sweeps(dual, &sweep, count, going, shuffle, seed);
+    return run_sweeps(dual, &sweep, going, shuffle, seed);
 }

@@ -20,7 +20,10 @@ typedef struct {
 #define HL_SLOT_STRIDE(n_slots) (((n_slots) + 2 * HL_PADDING - 1) / HL_PADDING * HL_PADDING)
 
 typedef struct {
-    double l1, l2, intercept_l1, intercept_l2;
+    double l1, l2;
+    /* The intercept of centred rows is always free. A penalty on the true one is the loss of an
+     * extra row, x = 0, called the anchor: its smoothing, the bound of its dual, and that dual. */
+    double anchor_smoothing, anchor_bound, anchor_dual;
     double intercept, intercept_origin;
     double kappa, next_kappa; /* D_j = kappa stiffness_j */
     double active;
@@ -44,6 +47,7 @@ typedef struct {
     int64_t n_lanes;
     hl_loss loss;
     int thresholded, positive; /* without L1 or a sign, z is w / H and is not kept */
+    double repeats;            /* most visits of a lane after an epoch's first sweep */
     hl_frame frame;
     const double *stiffness; /* by slot; infinite for a weight that stays 0 */
     double *w;               /* dense: lane by lane. Sparse: column by column */
@@ -55,7 +59,7 @@ typedef struct {
 /* A row to visit, and its lanes that need it. Lanes that a loss couples all share bit 0. */
 typedef struct {
     uint64_t lanes;
-    int64_t row;
+    int32_t row, ticket; /* the ticket is its place in the epoch's first sweep */
 } hl_visit;
 
 #define HL_MOST_LANES 64

@@ -12,7 +12,6 @@
 typedef enum {
     HL_OK,
     HL_NOT_FINITE,
-    HL_RUNAWAY,
     HL_NEEDS_FOLD,
     HL_NO_MEMORY,
     HL_INTERRUPTED

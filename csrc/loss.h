@@ -66,7 +66,7 @@ INLINE double logistic_pull(double y, double f) {
 INLINE double above_exponential_root(double c, double q) {
     if (q < 1 && c < 1) return c;
     double shifted = c + log(q);
-    return shifted > 1 ? c - shifted + log(shifted) : c;
+    return shifted > 1 ? log(shifted / q) : c;
 }
 
 INLINE double logistic_implicit(double y, double f, double q) {
@@ -81,6 +81,7 @@ INLINE double logistic_implicit(double y, double f, double q) {
         change = (t + q * p - c) / (1 + q * p * (1 - p));
         t -= change;
     } while (change > 1e-3);
+    change *= 1 + change * (0.5 - p) * q * p * (1 - p) / (1 + q * p * (1 - p));
     p -= p * (1 - p) * change * (1 - (0.5 - p) * change);
     return y * (mirrored ? 1 - p : p);
 }
@@ -101,6 +102,7 @@ INLINE double exponential_root(double c, double q) {
         change = (t + q * e - c) / (1 + q * e);
         t -= change;
     } while (change > 1e-3 && t < 300);
+    change *= 1 + 0.5 * change * q * e / (1 + q * e);
     return e * (1 - change * (1 - 0.5 * change));
 }
 

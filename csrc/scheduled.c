@@ -38,6 +38,10 @@ void hl_scheduled_fold(const hl_scheduled_model *model, int64_t n_columns) {
     s->scale_sum = 0;
 }
 
+int hl_scheduled_ran_away(const hl_scheduled_scalars *s) {
+    return s->runaway > 0 || s->inflation > HL_INFLATED * fabs(s->peak_target) * s->n_averaged;
+}
+
 void hl_scheduled_judge(const hl_schedule *schedule, hl_scheduled_scalars *s, double measure) {
     s->stalls = measure > s->best - schedule->tol ? s->stalls + 1 : 0;
     s->best = lesser(measure, s->best);
@@ -66,8 +70,7 @@ hl_status hl_scheduled_run(const hl_scheduled_task *task, const hl_scheduled_mod
     Pacer pacer = pace(batch, 1);
     for (int64_t done = 0; done < n_epochs && !s->stopped; done++) {
         /* The steps keep the norms up to date; where it is cheap, shed their rounding errors. */
-        if (isnan(s->square_norm) || 64 * batch->n_columns <= batch->n_entries)
-            measure_norms(model, batch->n_columns);
+        if (64 * batch->n_columns <= batch->n_entries) measure_norms(model, batch->n_columns);
         prepare_order(task, order, s->epoch == 0);
         s->cost = 0;
         hl_status status = batch->kernels->scheduled_steps(task, model, order, 1);
@@ -97,7 +100,7 @@ static hl_status try_lane(const hl_scheduled_task *task, const hl_scheduled_mode
         if (!(fabs(s->scale * model->v[columns[e]]) <= limit)) status = HL_NOT_FINITE;
         if (model->l1_paid) model->l1_paid[columns[e]] = 0;
     }
-    return status == HL_OK && s->runaway > 0 ? HL_RUNAWAY : status;
+    return status == HL_OK && hl_scheduled_ran_away(s) ? HL_NOT_FINITE : status;
 }
 
 hl_status hl_scheduled_try_pass(const hl_scheduled_task *shared, const hl_scheduled_model *lanes,

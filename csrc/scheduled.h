@@ -12,14 +12,16 @@ typedef struct {
     int shuffle;
 } hl_schedule;
 
+#define HL_INFLATED 100 /* times the largest target */
+
 /* The weights are scale * v, and the sum of their iterates is sums + scale_sum * v. */
 typedef struct {
     double scale, intercept;
     double scale_sum, intercept_sum, n_averaged;
-    double peak_target, runaway; /* see watch_for_runaway */
+    double inflation, peak_target, runaway; /* see watch_for_runaway */
     /* The rest starts afresh in every call of fit or partial_fit. */
     double step, eta, l1_due;
-    double square_norm, abs_norm, cost; /* norms of v, or NaN; this epoch's summed objective */
+    double square_norm, abs_norm, cost; /* norms of v; this epoch's summed objective */
     double epoch, best, stalls, stopped;
 } hl_scheduled_scalars;
 
@@ -41,6 +43,7 @@ typedef struct {
 
 hl_scheduled_model hl_scheduled_lane(const hl_scheduled_model *first, int64_t k, int64_t stride);
 void hl_scheduled_fold(const hl_scheduled_model *, int64_t n_columns);
+int hl_scheduled_ran_away(const hl_scheduled_scalars *);
 void hl_scheduled_judge(const hl_schedule *, hl_scheduled_scalars *, double measure);
 
 /* Train for at most n_epochs more, writing each one's mean cost, and judging it unless the caller

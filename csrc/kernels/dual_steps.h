@@ -73,7 +73,7 @@ INLINE void move_lane(const hl_dual *dual, const Workspace *space, Centred x, in
                        cell_load(h + s) * (sum - cell_min(cell_max(sum, low), high)));
         }
     }
-    lane->intercept = h[last] * soft(z[last] += amount, lane->intercept_l1);
+    lane->intercept = h[last] * (z[last] += amount);
 }
 
 /* w[k] += amounts[k] x, and the amounts go back to 0. */
@@ -195,7 +195,7 @@ static hl_status dual_steps(const hl_dual *shared, hl_visit *visits, int64_t *co
             together ? step_together(&dual, &space, x, i, f, pending, pending + padded_lanes, first_sweep)
                      : step_apart(&dual, &space, x, i, mask, f, pending, first_sweep);
         if (is_uniform(&dual)) add_to_lanes(&dual, x, pending);
-        visits[n_kept] = (hl_visit){first_sweep ? gained : mask, i};
+        visits[n_kept] = (hl_visit){first_sweep ? gained : mask, i, visits[v].ticket};
         n_kept += visits[n_kept].lanes != 0;
     }
     free(space.memory);

@@ -22,10 +22,13 @@ INLINE double rate_at(const hl_schedule *schedule, const hl_scheduled_scalars *s
 }
 
 /* Overshooting steps can inflate a regression's scores without overflowing. `runaway` counts down
- * the sane rows that must follow before the model is believed again. */
-INLINE void watch_for_runaway(hl_scheduled_scalars *s, Row x, double y, double score, double step) {
+ * the sane rows that must follow before the model is believed again; a mean never forgets. */
+INLINE void watch_for_runaway(hl_scheduled_scalars *s, Row x, int64_t n_columns, double y, double score,
+                              double step) {
+    if (UNLIKELY(s->peak_target < 0)) /* the weights were given, and their scores are sane */
+        s->peak_target = fabs(score) + sqrt(s->square_norm * square_length(x) / n_columns);
     s->peak_target = greater(s->peak_target, fabs(y));
-    if (UNLIKELY(fabs(score) > 1e4 * s->peak_target)) {
+    if (UNLIKELY(fabs(score) > HL_INFLATED * s->peak_target)) {
         if (s->runaway > 0 || fabs(step) * square_length(x) > 2 * fabs(score - y)) s->runaway = 8;
     } else if (UNLIKELY(s->runaway > 0))
         s->runaway -= 1;
@@ -46,15 +49,15 @@ INLINE void move_weights(const hl_scheduled_model *model, hl_scheduled_scalars *
                                     cell_max((so_far + due) * unscale, zero));
             after -= payment;
             cell_store(paid + j, so_far - scale * payment);
-            abs_growth += cell_abs(after) - cell_abs(before);
         }
         if (with_l1 || !model->l1_paid) after = cell_max(cell_of(floor), after);
+        if (paid) abs_growth += cell_abs(after) - cell_abs(before);
         cell_store(v + j, after);
         if (with_sums) cell_store(sums + j, cell_load(sums + j) - scale_sum * (after - before));
         square_growth += (after - before) * (after + before);
     }
     s->square_norm += cell_sum(square_growth);
-    if (with_l1) s->abs_norm += cell_sum(abs_growth);
+    if (paid) s->abs_norm += cell_sum(abs_growth);
 }
 
 INLINE void take_step(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x, double amount,
@@ -119,7 +122,7 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
             step = eta * clip(pull, -LARGEST_PULL, LARGEST_PULL);
         }
         step *= weight;
-        if (s.step > watch_from) watch_for_runaway(&s, x, y, score, step);
+        if (s.step > watch_from) watch_for_runaway(&s, x, batch.n_columns, y, score, step);
 
         s.scale *= greater(0, 1 - eta * objective->l2);
         if (UNLIKELY(s.scale < smallest_scale)) {
@@ -139,6 +142,7 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
             s.scale_sum += s.scale;
             s.intercept_sum += s.intercept;
             s.n_averaged += 1;
+            if (UNLIKELY(s.runaway > 0)) s.inflation += fabs(score);
         }
         s.step += 1;
     }

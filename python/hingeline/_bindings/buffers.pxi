@@ -4,7 +4,7 @@ cdef extern from "hingeline.h" nogil:
     enum:
         HL_PADDING, HL_LANE_BLOCK
     ctypedef enum hl_status:
-        HL_OK, HL_NOT_FINITE, HL_RUNAWAY, HL_NEEDS_FOLD, HL_NO_MEMORY, HL_INTERRUPTED
+        HL_OK, HL_NOT_FINITE, HL_NEEDS_FOLD, HL_NO_MEMORY, HL_INTERRUPTED
 
 PADDING = HL_PADDING
 LANE_BLOCK = HL_LANE_BLOCK
@@ -18,10 +18,6 @@ class NotFinite(ArithmeticError):
     """A score or a weight is NaN or infinite."""
 
 
-class Runaway(ArithmeticError):
-    """Overshooting steps have inflated the scores far beyond the targets."""
-
-
 cdef int check(hl_status status) except -1:
     if status == HL_OK:
         return 0
@@ -31,7 +27,7 @@ cdef int check(hl_status status) except -1:
         raise KeyboardInterrupt
     if status == HL_NO_MEMORY:
         raise MemoryError
-    raise Runaway if status == HL_RUNAWAY else NotFinite
+    raise NotFinite
 
 
 cdef enum:

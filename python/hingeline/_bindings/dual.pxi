@@ -20,6 +20,7 @@ cdef extern from "hingeline.h" nogil:
         int64_t n_lanes, column_stride, lane_stride
         hl_loss loss
         bint thresholded, positive
+        double repeats
         hl_frame frame
         const double *stiffness
         double *w
@@ -37,7 +38,8 @@ cdef extern from "hingeline.h" nogil:
 
 MOST_LANES = HL_MOST_LANES
 DUAL_SCALARS = (
-    "l1", "l2", "intercept_l1", "intercept_l2", "intercept", "intercept_origin", "kappa",
+    "l1", "l2", "anchor_smoothing", "anchor_bound", "anchor_dual",
+    "intercept", "intercept_origin", "kappa",
     "next_kappa", "active", "least_gain", "gain", "dual_square", "stepped_square", "stepped_size",
     "size", "residual", "intercept_size", "intercept_residual", "penalty_gap", "loss", "loss_gap",
     "visits", "kept", "moved_at", "averaged_at", "mean_weight",
@@ -84,6 +86,7 @@ cdef class Dual:
         self.pins, self.batch = pins, batch
         c.batch, c.loss, c.n_lanes = &batch.c, to_loss(objective.loss), len(state.lanes)
         c.thresholded, c.positive = objective.thresholded, objective.positive
+        c.repeats = state.repeats
         if objective.loss.couples_lanes:
             pins.indices(batch.targets, c.n_lanes)
         elif c.n_lanes > HL_MOST_LANES:

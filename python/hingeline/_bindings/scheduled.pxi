@@ -26,6 +26,7 @@ cdef extern from "hingeline.h" nogil:
         uint32_t seed
 
     hl_scheduled_model hl_scheduled_lane(const hl_scheduled_model *, int64_t, int64_t)
+    bint hl_scheduled_ran_away(const hl_scheduled_scalars *)
     void hl_scheduled_judge(const hl_schedule *, hl_scheduled_scalars *, double)
     hl_status hl_scheduled_run(
         const hl_scheduled_task *, const hl_scheduled_model *, int32_t *, double *, int64_t, bint
@@ -38,9 +39,9 @@ cdef extern from "hingeline.h" nogil:
 
 RATES = ("optimal", "invscaling", "constant", "adaptive", "pa1", "pa2")
 SCHEDULED_SCALARS = (
-    "scale", "intercept", "scale_sum", "intercept_sum", "n_averaged", "peak_target", "runaway",
-    "step", "eta", "l1_due", "square_norm", "abs_norm", "cost", "epoch", "best", "stalls",
-    "stopped",
+    "scale", "intercept", "scale_sum", "intercept_sum", "n_averaged", "inflation", "peak_target",
+    "runaway", "step", "eta", "l1_due", "square_norm", "abs_norm", "cost", "epoch", "best",
+    "stalls", "stopped",
 )
 assert 8 * len(SCHEDULED_SCALARS) == sizeof(hl_scheduled_scalars)
 
@@ -120,19 +121,22 @@ cdef class Schedule:
         return status == HL_OK
 
 
-def scheduled_report(state, int64_t n_columns, int64_t first, Batch batch, coef, intercept):
-    """Write len(intercept) lanes from `first` on, in the columns that the batch touches."""
+def scheduled_ran_away(scalars):
+    cdef Pins pins = Pins.__new__(Pins)
+    return hl_scheduled_ran_away(<hl_scheduled_scalars *>pins.doubles(scalars, len(SCHEDULED_SCALARS)))
+
+
+def scheduled_report(state, int64_t n_columns, Batch batch, coef, intercept):
+    """Write every lane's weights in the columns that the batch touches."""
     cdef Pins pins = Pins.__new__(Pins)
     cdef Columns columns = Columns(batch, n_columns)
     cdef hl_scheduled_model lanes, model
-    cdef double *intercepts = pins.doubles(intercept, 0, WRITABLE)
-    cdef int64_t k, count = pins.size
-    if not 0 <= first <= pin_scheduled(pins, state, n_columns, 0, &lanes) - count:
-        raise IndexError(first)
+    cdef int64_t k, count = pin_scheduled(pins, state, n_columns, 0, &lanes)
+    cdef double *intercepts = pins.doubles(intercept, count, WRITABLE)
     cdef char *out = <char *>pins.pin(coef, FLOAT32 | FLOAT64 | WRITABLE, count * n_columns)
     cdef int itemsize = pins.last.itemsize
     for k in range(count):
-        model = hl_scheduled_lane(&lanes, first + k, padded(n_columns, HL_PADDING))
+        model = hl_scheduled_lane(&lanes, k, padded(n_columns, HL_PADDING))
         intercepts[k] = hl_scheduled_report(
             &model, columns.items, columns.count, out + k * n_columns * itemsize, itemsize == 4
         )

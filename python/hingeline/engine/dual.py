@@ -45,6 +45,8 @@ class DualSolver:
         self.batch, self.objective, self.geometry, self.group = batch, objective, geometry, group
         self.lanes, self.divisor = lanes[group], geometry.divisor[group]
         self.order, self.room = rows.copy(), np.empty(4 * len(rows), np.int64)
+        # A first sweep reads a row once for all lanes, whereas each lane repeats rows of its own.
+        import os;self.repeats = len(rows) / (1 if objective.loss.couples_lanes else len(lanes) ** float(os.environ.get('RP',0.5)))
         n_lanes, n_slots = len(self.lanes), len(geometry.stiffness) - 1
         self.scalars = np.zeros((n_lanes, len(_core.DUAL_SCALARS)))
         self.lane = lane = LaneScalars(self.scalars)
@@ -63,19 +65,25 @@ class DualSolver:
         np.copyto(
             self.stiffness[:n_slots], geometry.stiffness[:-1], where=geometry.stiffness[:-1] > 0
         )
-        if objective.fit_intercept:
-            self.stiffness[-1] = geometry.stiffness[-1]
-
         lane.active[:] = 1
         lane.next_kappa[:] = geometry.kappa[group]
         lane.l1[:], lane.l2[:] = objective.l1 * self.divisor, objective.l2 * self.divisor
-        if objective.intercept_scaling is not None:
-            lane.intercept_l1[:] = lane.l1 / objective.intercept_scaling
-            lane.intercept_l2[:] = lane.l2 / objective.intercept_scaling**2
+        if objective.fit_intercept or geometry.frame.n_centred:
+            self.stiffness[-1] = geometry.stiffness[-1]
+            self._set_anchor()
         if geometry.moments is None:
             self.h[:, 0] = 1 / lane.l2
         self._place_start(start)
         self.core = _core.Dual(batch, self, objective, geometry.frame)
+
+    def _set_anchor(self) -> None:
+        lane, scaling = self.lane, self.objective.intercept_scaling
+        if not self.objective.fit_intercept:
+            lane.anchor_bound[:] = np.inf
+        elif scaling is not None and self.objective.l1:
+            lane.anchor_bound[:] = lane.l1 / scaling
+        elif scaling is not None:
+            lane.anchor_bound[:], lane.anchor_smoothing[:] = np.inf, scaling**2 / lane.l2
 
     def _place_start(self, start: Weights | None) -> None:
         geometry, objective = self.geometry, self.objective
@@ -122,9 +130,9 @@ class DualSolver:
     def evaluate(self) -> tuple[np.ndarray, np.ndarray]:
         """Each lane's objective at the present w, and an estimate of its excess over the optimum."""
         lane, objective, coef = self.lane, self.objective, self.coef
+        anchor_loss, anchor_gap = self._settle_anchor()
         self.core.evaluate()
-        value = lane.loss + lane.intercept_l1 * np.abs(lane.intercept)
-        value += lane.intercept_l2 / 2 * lane.intercept**2
+        value = lane.loss + anchor_loss
         if objective.l1:
             value += lane.l1 * np.abs(coef).sum(axis=1)
         if objective.l2:
@@ -138,7 +146,21 @@ class DualSolver:
             lane.intercept_residual * (lane.intercept_size + lane.intercept_residual)
         )
         hidden = np.minimum(guess, self._shared(lane.penalty_gap + intercept_guess))
-        return self._shared(value), self._shared(lane.loss_gap) + hidden
+        return self._shared(value), self._shared(lane.loss_gap + anchor_gap) + hidden
+
+    def _settle_anchor(self) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """Make the true intercept 0 where it must be; return the anchor's loss and gap."""
+        lane = self.lane
+        if not lane.anchor_bound.any():
+            return 0.0, 0.0
+        offset, a, smoothing = self.geometry.frame.offset(self.coef), lane.anchor_dual, lane.anchor_smoothing
+        if smoothing.any():
+            b = lane.intercept - offset
+            return b**2 / (2 * smoothing), (b + smoothing * a) ** 2 / (2 * smoothing)
+        free = np.abs(a) == lane.anchor_bound
+        np.copyto(lane.intercept, offset, where=~free)
+        b = lane.intercept - offset
+        return np.abs(a * b), np.abs(a * b) + a * b
 
     def intercept(self) -> np.ndarray:
         return self.lane.intercept - self.geometry.frame.offset(self.coef)

@@ -87,24 +87,24 @@ def survey(
         pull_scale = _pull_scale(objective, targets, None)
         q = mean_weight * square_sum / batch.n_rows / (objective.l2 * divisor)
         if 0 < (q * pull_scale).max() <= _LONGEST_PLAIN_STEP:
-            kappa = mean_weight / (_INTERCEPT_SHARE * q)
+            kappa = mean_weight / np.maximum(_INTERCEPT_SHARE * q, len(rows) ** -0.5 / pull_scale)
             return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
 
     with np.errstate(all="ignore"):
-        frame = centred_frame(batch, rows) if objective.free_intercept else plain_frame(batch)
+        frame = centred_frame(batch, rows)
         moments = measure(batch, frame, rows)
         check_square("X", moments.square.sum() + frame.centres @ frame.centres)
         # A rare column gets longer steps than its size alone would give it, but not in proportion.
         stiffness = np.where(moments.density > 0, moments.square / np.sqrt(moments.density), 0)
-    if objective.free_intercept:
-        # What centring leaves of a constant column is rounding error, and must not be learnt from.
-        centres = frame.centre_by_column(batch.n_columns)
-        stiffness[moments.square <= (1e-14 * centres) ** 2] = 0
+    # What centring leaves of a constant column is rounding error. A free intercept makes its weight
+    # useless, but otherwise it is the anchor's to move.
+    centres = frame.centre_by_column(batch.n_columns)
+    constant = moments.square <= (1e-14 * centres) ** 2
+    idle = objective.free_intercept and not objective.intercept_cost
+    stiffness[constant] = 0 if idle else centres[constant] ** 2
     if objective.intercept_cost:
-        # The one-class term pulls on every centred column, even on one that does not vary.
         scale = _one_class_scale(frame, moments)
         targets.constant_loss = objective.intercept_cost * targets.weight * scale[1]
-        stiffness[(stiffness == 0) & (moments.density > 0)] = 1e-30
     if batch.sparse:
         frame = frame.with_slots(stiffness > 0)
         stiffness = stiffness[frame.columns]

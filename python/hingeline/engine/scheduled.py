@@ -1,7 +1,7 @@
 """Scheduled SGD: scikit-learn's algorithm and numbers, for its named learning rates."""
 
 from dataclasses import dataclass
-from math import inf, nan
+from math import inf
 from typing import Self
 
 import numpy as np
@@ -42,7 +42,9 @@ class ScheduledLearner:
         if start is not None:
             v[:, :n_columns] = start.coef
             scalars[:, _AT["intercept"]] = start.intercept
-            scalars[:, _AT["square_norm"]] = nan
+            scalars[:, _AT["square_norm"]] = np.einsum("kj,kj->k", v, v)
+            scalars[:, _AT["abs_norm"]] = np.abs(v).sum(axis=1)
+            scalars[:, _AT["peak_target"]] = -1
         return cls(n_columns, scalars, v)
 
     def with_weights(self, weights: Weights) -> Self:
@@ -56,7 +58,7 @@ class ScheduledLearner:
         """Begin a call of fit or partial_fit."""
         if settings.average_from == inf:
             self.sums = None
-            self.scalars[:, _AT["scale_sum"] : _AT["n_averaged"] + 1] = 0
+            self.scalars[:, _AT["scale_sum"] : _AT["inflation"] + 1] = 0
         elif self.sums is None:
             self.sums = aligned_zeros(*self.v.shape)
         self.scalars[:, _AT["step"] : _AT["l1_due"] + 1] = step, settings.eta0, 0
@@ -96,7 +98,7 @@ class ScheduledLearner:
 
     def report(self, coef: np.ndarray, batch: Batch | None = None) -> np.ndarray:
         intercept = np.empty(len(self.v))
-        _core.scheduled_report(self, self.n_columns, 0, batch, coef, intercept)
+        _core.scheduled_report(self, self.n_columns, batch, coef, intercept)
         return intercept
 
     def with_lanes(self, sources: np.ndarray, signs: np.ndarray) -> Self:
@@ -141,6 +143,8 @@ class _LaneRun:
 
     def advance(self, n_epochs: int, judge: bool = False) -> None:
         problem, costs = self.problem, np.empty(n_epochs)
+        if problem.batch.cancelled:
+            raise KeyboardInterrupt
         try:
             self.settings.schedule.run(
                 problem.batch, problem.lanes, self.learner, self.k, self.l1_paid, problem.held_out,
@@ -163,7 +167,7 @@ class _LaneRun:
         scale, square_norm = self.scalars[_AT["scale"]], self.scalars[_AT["square_norm"]]
         # The norm settles nearly every case without a pass over the weights.
         bounded = abs(square_norm) ** 0.5 * scale <= limit
-        if self.scalars[_AT["runaway"]] > 0 or not (
+        if _core.scheduled_ran_away(self.scalars) or not (
             bounded or scale * np.abs(self.learner.v[self.k]).max() <= limit
         ):
             raise Diverged(len(self.costs))

@@ -18,6 +18,7 @@ from hingeline.engine.problem import (
     check_range,
     without_repeated_columns,
 )
+from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
 from hingeline.engine.threads import map_jobs
 
@@ -43,6 +44,8 @@ def fit(
     rows = np.arange(batch.n_rows, dtype=np.int32)
     if batch.weights is not None:
         rows = rows[batch.weights > 0]
+    if not settings.objective.l2 and settings.shuffle:
+        rows = _by_content(batch, rows)
     needs_slots = problem.start is not None or settings.average_from < np.inf
     geometry = survey(batch, rows, problem.lanes, settings.objective, needs_slots)
     if validation is not None or observer is not None:
@@ -83,6 +86,18 @@ def _training_batch(problem: Problem) -> Batch:
     return Batch(batch.matrix, batch.sparse).label(batch.targets, weights)
 
 
+def _by_content(batch: Batch, rows: np.ndarray) -> np.ndarray:
+    """Without L2 the optimum need not be unique. Which is found should not depend on row order."""
+    direction = np.sin(np.arange(1.0, batch.n_columns + 1))
+    try:
+        keys = scores(batch, direction, np.zeros(1), rows).ravel()
+    except _core.NotFinite:
+        return rows  # the survey names the cause
+    if batch.targets is not None:
+        keys += batch.targets.reshape(batch.n_rows, -1)[rows, 0]
+    return rows[np.argsort(keys)]
+
+
 def _groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[slice]:
     n_lanes = len(problem.lanes)
     if settings.objective.loss.couples_lanes:
@@ -113,6 +128,8 @@ def _run(
         return model
 
     for epoch in range(1, settings.max_epochs + 1):
+        if solver.batch.cancelled:
+            raise KeyboardInterrupt
         averaging = (epoch - 1) * len(solver.order) >= settings.average_from
         solver.epoch(settings.shuffle, seed + (epoch << 32), restart_mean=not averaging)
         solver.core.swap_mean()
@@ -159,7 +176,8 @@ def _run(
     return outcome
 
 
-_DEBUG = False
+import os
+_DEBUG = os.environ.get('DBG')
 
 
 def _experience(batch: Batch, n_rows: int, geometry: Geometry, gradients: np.ndarray) -> Experience:

@@ -76,6 +76,10 @@ class Classifier(ClassifierMixin, TrainedModel):
             intercept = intercept.astype(coef.dtype, copy=False)
         return {"coef_": coef, "intercept_": intercept}
 
+    def _has_lanes(self, n_lanes: int) -> bool:
+        n_classes = len(self.classes_)
+        return n_lanes == (1 if n_classes == 2 and not self._multilabel else n_classes)
+
     def _learner_averages(self) -> bool:
         return getattr(self._learner, "sums", None) is not None
 

@@ -116,7 +116,10 @@ def finite_doubles(values: Any, name: str) -> np.ndarray:
         # One row is common in partial_fit, where a NumPy reduction would double the time.
         if values.item() * 0 == 0 if values.size == 1 else np.isfinite(values).all():
             return values
-    return _packed(check_array(values, dtype=np.float64, ensure_2d=False, input_name=name))
+    try:
+        return _packed(check_array(values, dtype=np.float64, ensure_2d=False, input_name=name))
+    except TypeError as error:  # such as pandas' NA
+        raise ValueError(f"{name} holds a value that is missing or not a number: {error}") from None
 
 
 def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> np.ndarray | None:

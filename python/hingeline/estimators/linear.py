@@ -50,6 +50,10 @@ class LinearModel(BaseEstimator):
     def _shaped(self, coef: np.ndarray) -> np.ndarray:
         return coef[0] if self._flat_coef and coef.ndim == 2 and len(coef) == 1 else coef
 
+    def _has_lanes(self, n_lanes: int) -> bool:
+        """Could this model have so many rows of weights?"""
+        return n_lanes == 1
+
     def _intercept(self) -> Any:
         return self.intercept_
 
@@ -68,9 +72,9 @@ class LinearModel(BaseEstimator):
         """Whatever is in the public attributes, as arrays that the core can read."""
         coef = np.asarray(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
         coef = np.require(coef, np.float32 if coef.dtype == np.float32 else np.float64, "CAE")
-        coef = coef.reshape(-1, coef.shape[-1])
-        if n_columns not in (None, coef.shape[1]):
-            raise ValueError(f"X has {n_columns} features, but coef_ has {coef.shape[1]}.")
+        coef = np.atleast_2d(coef)
+        if coef.ndim > 2 or n_columns not in (None, coef.shape[1]) or not self._has_lanes(len(coef)):
+            raise ValueError(f"coef_ has the shape {coef.shape}, which fits neither X nor the outputs.")
         return Weights(coef, np.full(len(coef), self._intercept(), np.float64))
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -83,7 +87,12 @@ class LinearModel(BaseEstimator):
             if not published:
                 return scoring.scores(batch, *self._report(batch))
             coef, intercept = self.coef_, self._intercept()
-            if type(coef) is type(intercept) is np.ndarray and intercept.ndim == 1:
+            if (
+                type(coef) is type(intercept) is np.ndarray
+                and intercept.ndim == 1
+                and coef.shape[-1:] == (batch.n_columns,)
+                and self._has_lanes(len(intercept))
+            ):
                 try:
                     return scoring.scores(batch, coef, intercept.astype(np.float64, copy=False))
                 except Unreadable:

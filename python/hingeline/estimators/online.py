@@ -1,6 +1,7 @@
 """`partial_fit`, as all the SGD estimators share it, and their common parameters."""
 
 from math import inf
+from sys import getrefcount
 from typing import Any, Self
 
 import numpy as np
@@ -72,6 +73,10 @@ class OnlineModel(TrainedModel):
         except BaseException:
             self._roll_back(before)
             raise
+        del before
+        # Whoever holds on to an earlier `coef_` sees it change, and may edit it, as in scikit-learn.
+        if self._coef is not None and getrefcount(self._coef) > 2:
+            self.coef_  # noqa: B018
         return self
 
     def _learn_batch(self, X: Any, y: Any, extra: Any, sample_weight: Any) -> bool:
@@ -150,7 +155,7 @@ class OnlineModel(TrainedModel):
     def _reports(self, learner: Learner, public: Weights) -> bool:
         coef = np.empty_like(public.coef)
         intercept = learner.report(coef)
-        shown = np.asarray(self._intercept()).dtype
+        shown = np.float32 if np.asarray(self._intercept()).dtype == np.float32 else np.float64
         return np.array_equal(coef, public.coef) and np.array_equal(
             intercept.astype(shown), public.intercept
         )

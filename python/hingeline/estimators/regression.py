@@ -40,6 +40,9 @@ class Regressor(RegressorMixin, TrainedModel):
             np.exp(scores, out=scores)
         return scores.ravel() if scores.shape[1] == 1 else scores
 
+    def _has_lanes(self, n_lanes: int) -> bool:
+        return self._lanes is None or n_lanes == len(self._lanes)
+
     def _begin(self, batch: Batch, y: Any, weights: np.ndarray | None) -> np.ndarray:
         y = read_outputs(self, y, batch.n_rows)
         self._lanes = make_lanes(range(y.size // len(y)))
