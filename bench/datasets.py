@@ -267,7 +267,8 @@ def load(name: str) -> Dataset:
         parts[1::2] = [_target(y, task) for y in parts[1::2]]
         write_atomically(path, pickle.dumps(parts, protocol=5))
     with path.open("rb") as file:
-        return Dataset(name, task, *pickle.load(file))
+        # Unpickled arrays lack the huge pages that NumPy gives to any array a user makes.
+        return Dataset(name, task, *(part.copy() for part in pickle.load(file)))
 
 
 def mq2008() -> Ranking:

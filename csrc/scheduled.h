@@ -27,9 +27,9 @@ typedef struct {
 
 typedef struct {
     hl_scheduled_scalars *scalars;
-    double *v;
+    double *v;       /* padded, with at least one spare column */
     double *sums;    /* NULL without averaging */
-    double *l1_paid; /* NULL without L1 */
+    double *l1_paid; /* NULL without L1 or a sign */
 } hl_scheduled_model;
 
 typedef struct {

@@ -48,17 +48,34 @@ INLINE cell cell_abs(cell value) { return fabs(value); }
 INLINE cell cell_min(cell a, cell b) { return lesser(a, b); }
 INLINE cell cell_max(cell a, cell b) { return greater(a, b); }
 
-/* Four partial sums hide the latency of the additions. */
-#define DEFINE_DOT(name, weight_t)                                        \
-    INLINE double name(Row x, const weight_t *w) {                        \
-        double sums[4] = {0};                                             \
-        int64_t e = 0;                                                    \
-        for (; e + 4 <= x.size; e += 4)                                   \
-            for (int u = 0; u < 4; u++)                                   \
-                sums[u] += (double)x.values[e + u] * w[x.columns[e + u]]; \
-        for (; e < x.size; e++) sums[0] += (double)x.values[e] * w[x.columns[e]]; \
-        return (sums[0] + sums[1]) + (sums[2] + sums[3]);                 \
+typedef double pair __attribute__((vector_size(16)));
+
+/* Loads are the limit, so values and columns come two at a time. */
+#define DEFINE_DOT(name, weight_t)                                                      \
+    INLINE double name(Row x, const weight_t *w) {                                      \
+        pair sums[4] = {{0}};                                                           \
+        int64_t e = 0;                                                                  \
+        for (; e + 8 <= x.size; e += 8)                                                 \
+            for (int u = 0; u < 4; u++) {                                               \
+                const value_t *values = x.values + e + 2 * u;                           \
+                const column_t *columns = x.columns + e + 2 * u;                        \
+                sums[u] += (pair){values[0], values[1]} *                               \
+                           (pair){w[first_of_two(columns)], w[second_of_two(columns)]}; \
+            }                                                                           \
+        const pair sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);                     \
+        double rest = 0;                                                                \
+        for (; e < x.size; e++) rest += (double)x.values[e] * w[x.columns[e]];          \
+        return sum[0] + sum[1] + rest;                                                  \
     }
+
+#if HL_INDEX_BITS == 32 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+typedef uint64_t two_columns __attribute__((aligned(4), may_alias));
+INLINE uint64_t first_of_two(const column_t *columns) { return (uint32_t)*(const two_columns *)columns; }
+INLINE uint64_t second_of_two(const column_t *columns) { return *(const two_columns *)columns >> 32; }
+#else
+INLINE int64_t first_of_two(const column_t *columns) { return columns[0]; }
+INLINE int64_t second_of_two(const column_t *columns) { return columns[1]; }
+#endif
 
 #else
 
@@ -96,6 +113,39 @@ INLINE int64_t cell_column(Row x, int64_t e) { return (void)x, e; }
 
 #endif
 
+/* A vector's worth of a row's entries. Past a sparse row's end, zeros lie in the `spare` column. */
+typedef struct {
+    vec values;
+    int64_t columns[SPARSE ? WIDTH : 1];
+} Span;
+
+INLINE Span span_at(Row x, int64_t e, int64_t spare) {
+    Span span = {.columns = {e}};
+    if (e + WIDTH <= x.size) {
+        span.values = load_any(x.values + e);
+        for (int u = 0; u < SPARSE * WIDTH; u++) span.columns[u] = x.columns[e + u];
+    } else {
+        span.values = load_first(x.values + e, x.size - e);
+        for (int u = 0; u < SPARSE * WIDTH; u++) {
+            const int64_t last = x.columns[fewer(e + u, x.size - 1)], inside = -(e + u < x.size);
+            span.columns[u] = (last & inside) | (spare & ~inside);
+        }
+    }
+    return span;
+}
+
+INLINE vec gather(const double *from, Span span) {
+    if (!SPARSE) return load(from + span.columns[0]);
+    vec gathered = splat(0);
+    for (int u = 0; u < SPARSE * WIDTH; u++) gathered[u] = from[span.columns[u]];
+    return gathered;
+}
+
+INLINE void scatter(double *to, Span span, vec values) {
+    if (!SPARSE) store(to + span.columns[0], values);
+    for (int u = 0; u < SPARSE * WIDTH; u++) to[span.columns[u]] = values[u];
+}
+
 DEFINE_DOT(dot, double)
 DEFINE_DOT(dot_floats, float)
 
@@ -125,10 +175,10 @@ INLINE double class_weight(const hl_lane *lane, double y) {
 
 /* ---- Prefetching: in a shuffled order, waiting for memory is most of a step's time ---- */
 
+/* The count of lines does not depend on alignment, so that the loop's exit is predictable. */
 INLINE void prefetch_bytes(const void *start, int64_t size) {
-    const char *end = (const char *)start + size;
-    for (const char *line = (const char *)((uintptr_t)start & ~(uintptr_t)63); line < end; line += 64)
-        __builtin_prefetch(line);
+    for (int64_t offset = 0; offset < size; offset += 64) __builtin_prefetch((const char *)start + offset);
+    __builtin_prefetch((const char *)start + size - 1);
 }
 
 /* About 4 KiB in flight fills the memory pipeline without flushing the first-level cache. */
@@ -143,9 +193,9 @@ INLINE void prefetch_extent(const hl_batch *batch, int64_t i) {
 }
 
 INLINE void prefetch_row(const hl_batch *batch, int64_t i) {
-    Row x = row_at(batch, i);
-    prefetch_bytes(x.values, x.size * sizeof(value_t));
-    if (SPARSE) prefetch_bytes(x.columns, x.size * sizeof(column_t));
+    const Row x = row_at(batch, i);
+    prefetch_bytes(x.values, batch->usual_row * sizeof(value_t));
+    if (SPARSE) prefetch_bytes(x.columns, batch->usual_row * sizeof(column_t));
     if (batch->classes) __builtin_prefetch(batch->classes + i);
     if (batch->targets) __builtin_prefetch(batch->targets + i * batch->n_outputs);
     if (batch->weights) __builtin_prefetch(batch->weights + i);

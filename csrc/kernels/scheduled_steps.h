@@ -34,37 +34,51 @@ INLINE void watch_for_runaway(hl_scheduled_scalars *s, Row x, int64_t n_columns,
         s->runaway -= 1;
 }
 
-/* v += amount x, then the L1 penalty that each of the row's weights still owes. */
-INLINE void move_weights(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x,
-                         double amount, double floor, int with_l1, int with_sums) {
-    double *restrict v = model->v, *restrict sums = model->sums, *restrict paid = model->l1_paid;
-    const double scale = s->scale, scale_sum = s->scale_sum, due = s->l1_due, unscale = 1 / scale;
-    cell square_growth = cell_of(0), abs_growth = cell_of(0), zero = cell_of(0);
-    EACH_CELL(x, e) {
-        int64_t j = cell_column(x, e);
-        cell before = cell_load(v + j), after = before + amount * cell_value(x, e);
-        if (with_l1) {
-            cell so_far = cell_load(paid + j);
-            cell payment = cell_min(cell_max(after, cell_min((so_far - due) * unscale, zero)),
-                                    cell_max((so_far + due) * unscale, zero));
-            after -= payment;
-            cell_store(paid + j, so_far - scale * payment);
-        }
-        if (with_l1 || !model->l1_paid) after = cell_max(cell_of(floor), after);
-        if (paid) abs_growth += cell_abs(after) - cell_abs(before);
-        cell_store(v + j, after);
-        if (with_sums) cell_store(sums + j, cell_load(sums + j) - scale_sum * (after - before));
-        square_growth += (after - before) * (after + before);
+/* v += amount x. A sparse row may repeat a column. */
+INLINE void add_row(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x, double amount,
+                    int with_sums) {
+    double *restrict v = model->v, *restrict sums = model->sums;
+    const double scale_sum = s->scale_sum;
+    cell growth[4] = {cell_of(0), cell_of(0), cell_of(0), cell_of(0)};
+#define ADD(e, u)                                                                       \
+    {                                                                                   \
+        const int64_t j = cell_column(x, e);                                            \
+        const cell value = cell_value(x, e), before = cell_load(v + j);                 \
+        const cell after = before + amount * value;                                     \
+        cell_store(v + j, after);                                                       \
+        if (with_sums) cell_store(sums + j, cell_load(sums + j) - scale_sum * (after - before)); \
+        growth[u] += value * (before + after);                                          \
     }
-    s->square_norm += cell_sum(square_growth);
-    if (paid) s->abs_norm += cell_sum(abs_growth);
+    int64_t e = 0;
+    for (; e + 4 * CELL_WIDTH <= x.size; e += 4 * CELL_WIDTH)
+        for (int u = 0; u < 4; u++) ADD(e + u * CELL_WIDTH, u)
+    for (; e < x.size; e += CELL_WIDTH) ADD(e, 0)
+#undef ADD
+    s->square_norm += amount * cell_sum((growth[0] + growth[1]) + (growth[2] + growth[3]));
 }
 
-INLINE void take_step(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x, double amount,
-                      double floor, int pulled, int with_sums) {
-    /* A sparse row may repeat a column, and must have moved it all the way before L1 clips it. */
-    if (pulled && (SPARSE || !model->l1_paid)) move_weights(model, s, x, amount, floor, 0, with_sums);
-    if (model->l1_paid) move_weights(model, s, x, SPARSE ? 0 : amount, floor, 1, with_sums);
+/* v += amount x, less the L1 penalty that each of the row's weights still owes, and no lower than
+ * the floor. A sparse row must not repeat a column. */
+INLINE void add_row_and_clip(const hl_scheduled_model *model, hl_scheduled_scalars *s, Row x,
+                             int64_t spare, double amount, double floor, int with_sums) {
+    double *restrict v = model->v, *restrict sums = model->sums, *restrict paid = model->l1_paid;
+    const double scale = s->scale, scale_sum = s->scale_sum, unscale = 1 / scale, due = s->l1_due;
+    vec square_growth = splat(0), abs_growth = splat(0);
+    for (int64_t e = 0; e < x.size; e += WIDTH) {
+        const Span span = span_at(x, e, spare);
+        const vec before = gather(v, span), so_far = gather(paid, span);
+        const vec moved = before + amount * span.values;
+        const vec payment = vec_clip(moved, vec_min((so_far - due) * unscale, splat(0)),
+                                     vec_max((so_far + due) * unscale, splat(0)));
+        const vec after = vec_max(splat(floor), moved - payment);
+        scatter(v, span, after);
+        scatter(paid, span, so_far - scale * payment);
+        if (with_sums) scatter(sums, span, gather(sums, span) - scale_sum * (after - before));
+        abs_growth += vec_abs(after) - vec_abs(before);
+        square_growth += (after - before) * (after + before);
+    }
+    s->square_norm += vec_sum(square_growth);
+    s->abs_norm += vec_sum(abs_growth);
 }
 
 static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_scheduled_model *lane_model,
@@ -103,39 +117,44 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
         const Row x = row_at(&batch, i);
         const double y = target_of(&batch, &lane, i);
         const double weight = row_weight(&batch, i) * class_weight(&lane, y);
+        /* All that does not depend on the score comes first, to be ready when the score is. */
         const double eta = rate_at(&schedule, &s, t0);
+        const double shrunk = s.scale * greater(0, 1 - eta * objective->l2);
+        double unscale = 1 / shrunk;
+        if (!aggressive)
+            s.cost += s.scale * (0.5 * objective->l2 * s.scale * s.square_norm + objective->l1 * s.abs_norm) +
+                      objective->intercept_cost * s.intercept;
 
         const double score = s.scale * dot(x, model.v) + s.intercept;
         if (UNLIKELY(!isfinite(score))) return HL_NOT_FINITE;
         const double pull = loss_pull(loss, y, score), value = loss_value(loss, y, score);
         s.cost += weight * value;
 
-        double step;
+        double step = eta * weight * clip(pull, -LARGEST_PULL, LARGEST_PULL);
         if (aggressive) {
-            double length = square_length(x);
+            const double length = square_length(x);
             if (schedule.rate == HL_PA1 && length == 0) continue;
-            step = pull * (schedule.rate == HL_PA1 ? lesser(schedule.eta0, value / length)
-                                                   : value / (length + 0.5 / schedule.eta0));
-        } else {
-            s.cost += s.scale * (0.5 * objective->l2 * s.scale * s.square_norm +
-                                 objective->l1 * s.abs_norm) + objective->intercept_cost * s.intercept;
-            step = eta * clip(pull, -LARGEST_PULL, LARGEST_PULL);
+            step = weight * pull * (schedule.rate == HL_PA1 ? lesser(schedule.eta0, value / length)
+                                                            : value / (length + 0.5 / schedule.eta0));
         }
-        step *= weight;
         if (s.step > watch_from) watch_for_runaway(&s, x, batch.n_columns, y, score, step);
 
-        s.scale *= greater(0, 1 - eta * objective->l2);
+        s.scale = shrunk;
         if (UNLIKELY(s.scale < smallest_scale)) {
             if (!may_fold) return HL_NEEDS_FOLD;
             *model.scalars = s;
             hl_scheduled_fold(lane_model, batch.n_columns);
             s = *model.scalars;
+            unscale = 1;
         }
 
         s.l1_due += eta * objective->l1;
         /* Before averaging begins scale_sum is 0, and the sums have nothing to make up for. */
-        if (s.scale_sum > 0) take_step(&model, &s, x, step / s.scale, floor, pull != 0, 1);
-        else take_step(&model, &s, x, step / s.scale, floor, pull != 0, 0);
+        const double amount = step * unscale;
+        if (model.l1_paid && s.scale_sum > 0) add_row_and_clip(&model, &s, x, batch.n_columns, amount, floor, 1);
+        else if (model.l1_paid) add_row_and_clip(&model, &s, x, batch.n_columns, amount, floor, 0);
+        else if (pull != 0 && s.scale_sum > 0) add_row(&model, &s, x, amount, 1);
+        else if (pull != 0) add_row(&model, &s, x, amount, 0);
         s.intercept += intercept_rate * (step - eta * objective->intercept_cost);
 
         if (s.step >= schedule.average_from) {

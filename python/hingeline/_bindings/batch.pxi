@@ -26,7 +26,7 @@ cdef extern from "hingeline.h" nogil:
         const void *values
         const void *indices
         const void *indptr
-        int64_t n_rows, n_columns, n_entries, longest_row, n_outputs, n_pairs
+        int64_t n_rows, n_columns, n_entries, longest_row, usual_row, n_outputs, n_pairs
         const int32_t *pairs
         const int32_t *classes
         const double *targets
@@ -95,7 +95,8 @@ cdef class Batch:
                 raise Unreadable("indptr does not match the shape")
         self.c.kernels = hl_select_kernels(instruction_set, 4 if self.single_precision else 8, index_bytes)
         if not sparse:
-            self.c.n_entries, self.c.longest_row = self.c.n_rows * self.c.n_columns, self.c.n_columns
+            self.c.n_entries = self.c.n_rows * self.c.n_columns
+            self.c.longest_row = self.c.usual_row = self.c.n_columns
         elif not self.c.kernels.well_formed(&self.c, capacity):
             raise Unreadable("malformed CSR structure")
         if self.c.n_entries > capacity:

@@ -52,7 +52,7 @@ cdef int64_t pin_scheduled(
     """Fill in the first lane, and return the number of lanes."""
     model.scalars = <hl_scheduled_scalars *>pins.doubles(state.scalars, 1, access)
     cdef int64_t n_lanes = 8 * pins.size // <int64_t>sizeof(hl_scheduled_scalars)
-    cdef int64_t size = n_lanes * padded(n_columns, HL_PADDING)
+    cdef int64_t size = n_lanes * padded(n_columns + 1, HL_PADDING)
     model.v = pins.doubles(state.v, size, access)
     model.sums = pins.doubles(state.sums, size, access | OPTIONAL)
     model.l1_paid = NULL
@@ -81,7 +81,7 @@ cdef class Schedule:
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_scheduled_model model
         cdef hl_status status
-        cdef int64_t n_rows = batch.c.n_rows, stride = padded(batch.c.n_columns, HL_PADDING)
+        cdef int64_t n_rows = batch.c.n_rows, stride = padded(batch.c.n_columns + 1, HL_PADDING)
         if not 0 <= k < pin_scheduled(pins, state, batch.c.n_columns, WRITABLE, &model):
             raise IndexError(k)
         model = hl_scheduled_lane(&model, k, stride)
@@ -107,7 +107,7 @@ cdef class Schedule:
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_scheduled_model model
         cdef hl_status status
-        cdef int64_t stride = padded(batch.c.n_columns, HL_PADDING)
+        cdef int64_t stride = padded(batch.c.n_columns + 1, HL_PADDING)
         cdef int64_t n_lanes = pin_scheduled(pins, state, batch.c.n_columns, WRITABLE, &model)
         model.l1_paid = pins.doubles(state.l1_paid, stride, WRITABLE | OPTIONAL)
         cdef hl_scheduled_task task = hl_scheduled_task(
@@ -136,7 +136,7 @@ def scheduled_report(state, int64_t n_columns, Batch batch, coef, intercept):
     cdef char *out = <char *>pins.pin(coef, FLOAT32 | FLOAT64 | WRITABLE, count * n_columns)
     cdef int itemsize = pins.last.itemsize
     for k in range(count):
-        model = hl_scheduled_lane(&lanes, k, padded(n_columns, HL_PADDING))
+        model = hl_scheduled_lane(&lanes, k, padded(n_columns + 1, HL_PADDING))
         intercepts[k] = hl_scheduled_report(
             &model, columns.items, columns.count, out + k * n_columns * itemsize, itemsize == 4
         )

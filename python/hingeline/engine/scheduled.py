@@ -38,7 +38,7 @@ class ScheduledLearner:
     def starting_from(cls, start: Weights | None, n_lanes: int, n_columns: int) -> Self:
         scalars = np.empty((n_lanes, len(_FRESH)))
         scalars[:] = _FRESH
-        v = aligned_zeros(n_lanes, round_up(n_columns, _core.PADDING))
+        v = aligned_zeros(n_lanes, round_up(n_columns + 1, _core.PADDING))
         if start is not None:
             v[:, :n_columns] = start.coef
             scalars[:, _AT["intercept"]] = start.intercept
@@ -72,13 +72,13 @@ class ScheduledLearner:
         seeds: np.ndarray | None,
         step: float,
     ) -> Self:
-        if settings.rate[0] == "p":
+        if settings.needs_distinct_columns:
             batch = without_repeated_columns(batch)
         # In place, with an undo log, while that log is smaller than a copy of the model.
         if (
             (not batch.sparse or batch.n_entries <= max(self.n_columns, 1024))
             and (self.sums is None) == (settings.average_from == inf)
-            and (self.l1_paid is None) == (settings.objective.l1 == 0)
+            and (self.l1_paid is None) != settings.objective.thresholded
             and self.v.flags.writeable
             and self.scalars.flags.writeable
             and settings.schedule.try_pass(
@@ -93,7 +93,7 @@ class ScheduledLearner:
             run = _LaneRun(after, k, problem, settings)
             run.advance(1)
             run.check()
-        after.l1_paid = np.zeros(self.v.shape[1]) if settings.objective.l1 else None
+        after.l1_paid = np.zeros(self.v.shape[1]) if settings.objective.thresholded else None
         return after
 
     def report(self, coef: np.ndarray, batch: Batch | None = None) -> np.ndarray:
@@ -130,7 +130,7 @@ class _LaneRun:
         self.learner, self.k, self.problem, self.settings = learner, k, problem, settings
         self.scalars = learner.scalars[k]
         self.order = np.empty(problem.batch.n_rows, np.int32)
-        self.l1_paid = aligned_zeros(1, learner.v.shape[1]) if settings.objective.l1 else None
+        self.l1_paid = aligned_zeros(1, learner.v.shape[1]) if settings.objective.thresholded else None
         self.n_trained = len(self.order)
         if problem.held_out is not None:
             self.n_trained -= int(np.count_nonzero(problem.held_out))
@@ -181,7 +181,7 @@ def fit(
     Rows held out of the batch stop each lane apart, and the last weights are returned, as in
     scikit-learn. A separate validation set judges the whole model, and its best epoch is kept.
     """
-    if settings.rate[0] == "p":
+    if settings.needs_distinct_columns:
         problem.batch = without_repeated_columns(problem.batch)
     n_lanes = len(problem.lanes)
     learner = ScheduledLearner.starting_from(problem.start, n_lanes, problem.batch.n_columns)

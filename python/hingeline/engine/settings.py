@@ -50,6 +50,11 @@ class Settings:
     power_t: float = 0.0
 
     @cached_property
+    def needs_distinct_columns(self) -> bool:
+        """Must a named schedule see each column at most once in a row?"""
+        return self.rate in ("pa1", "pa2") or self.objective.thresholded
+
+    @cached_property
     def schedule(self) -> _core.Schedule:
         return _core.Schedule(self)
 
