@@ -76,7 +76,9 @@ def run(quick: bool) -> Iterator[Row]:
         models = pair(**SETTINGS)
         note = f"fit needs {extra_bytes(partial(models[0].fit, rows, labels)) / 2**20:.1f} MB"
         models[1].fit(rows, labels)
-        yield race(f"predict, {layout}", [partial(m.predict, rows) for m in models], target, 1, note)
+        yield race(
+            f"predict, {layout}", [partial(m.predict, rows) for m in models], target, 1, note
+        )
         if isinstance(rows, pd.DataFrame):
             yield race(f"fit, {layout}", [partial(m.fit, rows, labels) for m in models], 2)
             continue

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 
-import os;ROUNDS=int(os.environ.get("ROUNDS",3))
 @dataclass(frozen=True)
 class Row:
     work: str
@@ -31,7 +30,7 @@ def seconds(call: Callable[[], object], times: int = 1) -> float:
     return (time.perf_counter() - start) / times
 
 
-def best_times(*calls: Callable[[], object], rounds: int = ROUNDS, times: int = 1) -> list[float]:
+def best_times(*calls: Callable[[], object], rounds: int = 3, times: int = 1) -> list[float]:
     """The least time of each call. They take turns, so that a slow spell hits them alike."""
     measured = [[seconds(call, times) for call in calls] for _ in range(rounds)]
     return [min(column) for column in zip(*measured, strict=True)]

@@ -6,7 +6,9 @@ from matplotlib.figure import Figure
 
 from bench.measure import Row
 
-HEADER = "| Work | hingeline | Peer | Ratio | Target | Note |\n| --- | --: | --: | --: | --: | --- |"
+HEADER = (
+    "| Work | hingeline | Peer | Ratio | Target | Note |\n| --- | --: | --: | --: | --: | --- |"
+)
 
 
 def duration(seconds: float) -> str:

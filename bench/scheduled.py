@@ -35,7 +35,11 @@ def jobs(quick: bool) -> Iterator[tuple[str, Matrix, np.ndarray, float]]:
     yield "Covertype float32", data.X.astype(np.float32), data.y, 5
     data = load("mnist-binary")
     yield "MNIST float32", data.X.astype(np.float32), data.y, 4.5
-    for title, name in (("IMDB", "imdb"), ("20 Newsgroups", "20news")):
+    for title, name in (
+        ("IMDB", "imdb"),
+        ("20 Newsgroups, binary", "20news-binary"),
+        ("20 Newsgroups, 20 classes", "20news"),
+    ):
         data = load(name)
         yield title, data.X, data.y, 2.5
     for bits in (20, 24):

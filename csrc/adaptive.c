@@ -4,8 +4,8 @@
 #include "coupled_loss.h"
 #include "random.h"
 #include "targets.h"
-#include <stdio.h>
-#define ETA (getenv("ETA")?atof(getenv("ETA")):1)
+
+#define ETA 1.5 /* in spreads of the targets, for a row of one entry */
 
 /* One lane's view of one column. */
 typedef struct {
@@ -20,6 +20,10 @@ INLINE Coordinate coordinate(double *fields, int64_t stride, int64_t k) {
 
 INLINE double *column(const hl_adaptive *model, int64_t j) {
     return model->fields + j * model->column_stride;
+}
+
+INLINE int is_seen(const hl_adaptive *model, int64_t j) {
+    return column(model, j)[HL_NON_ZEROS * model->field_stride] > 0;
 }
 
 INLINE double denominator(const hl_adaptive *model, int64_t k, Coordinate c) {
@@ -40,14 +44,18 @@ INLINE void set_weight(const hl_adaptive *model, int64_t k, Coordinate c, double
     else if (weight_of(model, k, c) != 0) *c.z = 0;
 }
 
-void hl_adaptive_rescale(const hl_adaptive *model, double *fields, int64_t stride, double scale,
-                         double shrink) {
+void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, double *fields, int64_t stride,
+                         double scale, double shrink) {
     for (int64_t k = 0; k < model->n_lanes; k++) {
         Coordinate c = coordinate(fields, stride, k);
         if (*c.root == 0) continue;
-        double w = weight_of(model, k, c);
+        /* Only as far as sigma holds the weight: L2 holds it the same at any scale. */
+        const double w = weight_of(model, k, c), held = denominator(model, k, c);
+        const double ridge = model->objective.l2 * model->scalars[k].weight;
+        const double factor = shrink < 1 ? shrink * held / (shrink * ridge + held - ridge + 1e-300) : 1;
         c.scale = scale;
-        set_weight(model, k, c, shrink * w);
+        set_weight(model, k, c, factor * w);
+        if (factor < 1) model->means[k * model->n_columns + j] *= factor;
     }
     fields[HL_SCALE * stride] = scale;
 }
@@ -95,28 +103,39 @@ static double spread_of(const hl_adaptive *model, int64_t k) {
     return sqrt(variance);
 }
 
+static void renew_eta(const hl_adaptive *model) {
+    const double unit = ETA / sqrt(1 + model->stream->entries / model->stream->weight);
+    for (int64_t k = 0; k < model->n_lanes; k++) {
+        const double spread = spread_of(model, k);
+        if (spread > 0) model->scalars[k].spread = spread;
+    }
+    for (int64_t j = 0; j < model->n_columns; j++)
+        for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
+            const hl_stream_lane *lane = model->scalars + k;
+            const Coordinate c = coordinate(column(model, j), model->field_stride, k);
+            /* z holds sigma w, besides the gradients. */
+            if (*c.root > 0)
+                *c.z += c.scale * *c.root * (1 / (unit * lane->spread) - 1 / lane->eta) * weight_of(model, k, c);
+        }
+    for (int64_t k = 0; k < model->n_lanes; k++) model->scalars[k].eta = unit * model->scalars[k].spread;
+}
+
 void hl_adaptive_refresh(const hl_adaptive *model) {
     hl_stream *stream = model->stream;
     int64_t n_centred = 0;
     for (int64_t j = 0; j < model->n_columns; j++) {
+        if (!is_seen(model, j)) continue;
         recentre(model, j);
-        if (column(model, j)[HL_CENTRE * model->field_stride] != 0) model->centred[n_centred++] = j;
+        double *fields = column(model, j), *position = fields + HL_POSITION * model->field_stride;
+        if (fields[HL_CENTRE * model->field_stride] != 0) {
+            model->centred[n_centred++] = j;
+            *position = n_centred;
+        } else
+            *position = 0;
     }
     stream->n_centred = n_centred;
     stream->next_refresh = 2 * stream->n_rows;
-    for (int64_t k = 0; k < model->n_lanes; k++) {
-        hl_stream_lane *lane = model->scalars + k;
-        const double spread = spread_of(model, k), old_eta = lane->eta;
-        if (!(spread > 0)) continue;
-        const double eta = ETA * spread / sqrt(1 + stream->entries / stream->weight);
-        lane->spread = spread;
-        for (int64_t j = 0; j < model->n_columns && old_eta > 0; j++) {
-            Coordinate c = coordinate(column(model, j), model->field_stride, k);
-            /* z holds sigma w, besides the gradients. */
-            if (*c.root > 0) *c.z += c.scale * *c.root * (1 / eta - 1 / old_eta) * weight_of(model, k, c);
-        }
-        lane->eta = eta;
-    }
+    renew_eta(model);
 }
 
 /* The current weights' share of the mean. By default a row counts in proportion to its number. */
@@ -130,17 +149,17 @@ void hl_adaptive_snapshot(const hl_adaptive *model) {
     hl_stream *stream = model->stream;
     const double share = current_share(stream);
     for (int64_t j = 0; j < model->n_columns; j++)
-        for (int64_t k = 0; k < model->n_lanes; k++) {
+        for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
             double *mean = model->means + k * model->n_columns + j;
             const double w = weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
-            if (w != *mean) *mean += share * (w - *mean);
+            *mean += share * (w - *mean);
         }
     for (hl_stream_lane *lane = model->scalars; lane < model->scalars + model->n_lanes; lane++)
         lane->mean_intercept += share * (lane->intercept - lane->mean_intercept);
     /* Often enough to average the noise away, seldom enough to cost less than the rows between. */
-    const double rows_of_equal_cost = model->n_columns / (1 + stream->entries / stream->weight);
+    const double fewest_rows = 4 * model->n_columns / (1 + stream->entries / stream->weight);
     stream->last_snapshot = stream->n_rows;
-    stream->next_snapshot = stream->n_rows + greater(stream->n_rows / 256, rows_of_equal_cost);
+    stream->next_snapshot = stream->n_rows + greater(stream->n_rows / 256, fewest_rows);
 }
 
 void hl_adaptive_assign(const hl_adaptive *model, int64_t k, const double *coef, double intercept) {

@@ -6,7 +6,8 @@
  * where T is the total weight so far and root_j^2 the sum of the squared gradients. Until its first
  * gradient, a weight is z_j itself. The model that is reported is a mean of snapshots of w. */
 
-/* A column's fields. Each lane then adds its z and root. Sums are weighted, and about the centre. */
+/* A column's fields. Each lane then adds its z and root. Sums are weighted, and about the centre.
+ * The position counts from 1 in the list of centred columns. */
 enum { HL_CENTRE, HL_NON_ZEROS, HL_SUM, HL_SQUARES, HL_SCALE, HL_POSITION, HL_COLUMN_FIELDS };
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
     int64_t n_lanes, n_columns;
     hl_stream *stream;
     hl_stream_lane *scalars;
-    double *fields; /* field by field for dense rows; sparse rows prefer column by column */
+    double *fields; /* field by field for dense rows, column by column for sparse; both padded */
     int64_t field_stride, column_stride;
     double *means;    /* lanes x columns */
     int32_t *centred; /* the columns that have a centre */
@@ -41,9 +42,9 @@ hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, int shuffle, u
 /* Choose the centres and eta anew. No score changes. */
 void hl_adaptive_refresh(const hl_adaptive *);
 
-/* Give a column another scale, and multiply its weights by `shrink`. */
-void hl_adaptive_rescale(const hl_adaptive *, double *fields, int64_t stride, double scale,
-                         double shrink);
+/* Give column j, whose fields may be a copy, another scale; and multiply its weights by `shrink`. */
+void hl_adaptive_rescale(const hl_adaptive *, int64_t j, double *fields, int64_t stride,
+                         double scale, double shrink);
 
 void hl_adaptive_snapshot(const hl_adaptive *);
 

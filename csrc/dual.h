@@ -11,49 +11,49 @@
 /* How rows are centred, and where their columns' slots are. */
 typedef struct {
     const double *centres;      /* by slot */
-    const int32_t *slots;       /* by column, if sparse; n_slots for a column without one */
+    const int32_t *slots;       /* by column, if sparse; n_slots, a spare one, for those without */
     const int64_t *columns;     /* by slot, if sparse */
     int64_t n_slots, n_centred; /* if sparse, only the first n_centred slots are centred */
 } hl_frame;
 
-/* The slots, then one that stands for all columns without, and last the intercept's. */
-#define HL_SLOT_STRIDE(n_slots) (((n_slots) + 2 * HL_PADDING - 1) / HL_PADDING * HL_PADDING)
-
+/* Each is an array with one number per lane, padded. */
 typedef struct {
-    double l1, l2;
-    /* The intercept of centred rows is always free. A penalty on the true one is the loss of an
-     * extra row, x = 0, called the anchor: its smoothing, the bound of its dual, and that dual. */
-    double anchor_smoothing, anchor_bound, anchor_dual;
-    double intercept, intercept_origin;
-    double kappa, next_kappa; /* D_j = kappa stiffness_j */
-    double active;
-    double least_gain; /* a step that gains less does not earn its row another visit */
-    /* Gathered by the first sweep of an epoch: sums of s q (a' - a)^2, of s a^2, and of s a^2 and
-     * s q a^2 over the rows whose q was needed. */
-    double gain, dual_square, stepped_square, stepped_size;
+    double *output, *positive_weight, *negative_weight; /* as in hl_lane */
+    double *l1, *l2, *active;
+    double *kappa, *next_kappa; /* D_j = kappa stiffness_j */
+    /* The intercept of the centred rows, its part of the proximal loop, and its first centre. */
+    double *b, *b_z, *b_h, *b_centre, *b_momentum, *b_mean, *b_origin;
+    /* That intercept is always free. A penalty on the true one is the loss of an extra row, x = 0,
+     * called the anchor: these are its smoothing, the bound of its dual, and that dual. */
+    double *anchor_smoothing, *anchor_bound, *anchor_dual;
+    /* A row earns more visits in an epoch by a step that gains at least `least_gain`, or by a score
+     * within `reach` of the loss's kink. There are at most `repeats` such visits. */
+    double *least_gain, *reach, *repeats;
+    /* Gathered by an epoch's first sweep. Over all rows: those kept, and s a^2. Over those that
+     * stepped: 1, q |a' - a|, s q (a' - a)^2, s a^2 and s q a^2. */
+    double *kept, *dual_square, *stepped, *score_change, *gain, *stepped_square, *stepped_size;
     /* At its end: |w|_D^2, |w - c|_D^2, the intercept's part of each, and the penalty's share of
      * the duality gap. */
-    double size, residual, intercept_size, intercept_residual, penalty_gap;
-    /* Gathered by an evaluation */
-    double loss, loss_gap;
-    /* Counts of visits */
-    double visits, kept, moved_at, averaged_at, mean_weight;
-} hl_dual_lane;
+    double *size, *residual, *b_size, *b_residual, *penalty_gap;
+    double *loss, *loss_gap;                                /* gathered by an evaluation */
+    double *visits, *moved_at, *averaged_at, *mean_weight; /* since the mean was restarted */
+    double *chosen, *first, *second;                        /* scratch */
+} hl_dual_lanes;
 
 typedef struct {
     const hl_batch *batch;
-    const hl_lane *lanes;
-    hl_dual_lane *scalars;
+    hl_dual_lanes lanes;
     int64_t n_lanes;
     hl_loss loss;
     int thresholded, positive; /* without L1 or a sign, z is w / H and is not kept */
-    double repeats;            /* most visits of a lane after an epoch's first sweep */
     hl_frame frame;
-    const double *stiffness; /* by slot; infinite for a weight that stays 0 */
-    double *w;               /* dense: lane by lane. Sparse: column by column */
-    int64_t column_stride, lane_stride;
-    double *z, *h, *centre, *momentum, *mean; /* lanes x slots */
-    double *duals;                            /* rows x lanes */
+    const double *stiffness; /* by slot, then the intercept's; infinite for a weight that stays 0 */
+    /* With lanes side by side, a column's weights are `stride` apart and a vector holds several
+     * lanes. Otherwise a lane's are, and it holds several columns. Likewise for slots. */
+    int side_by_side;
+    int64_t stride, slot_stride;
+    double *w, *z, *h, *centre, *momentum, *mean;
+    double *duals; /* rows x lanes */
 } hl_dual;
 
 /* A row to visit, and its lanes that need it. Lanes that a loss couples all share bit 0. */
@@ -64,10 +64,17 @@ typedef struct {
 
 #define HL_MOST_LANES 64
 
-/* Visit the rows once, then again those that moved. Only active lanes change. `room` holds
- * twice `count` visits. */
-hl_status hl_dual_epoch(const hl_dual *, int32_t *order, int64_t count, hl_visit *room,
-                        int shuffle, uint64_t seed, int restart_mean);
+typedef struct {
+    int32_t *order; /* the rows of positive weight */
+    int64_t count;
+    hl_visit *room; /* for twice `count` */
+    uint64_t seed;
+    int shuffle, restart_mean;
+    int centre_on_mean; /* end with the centre at the mean, which damps a cycle */
+} hl_epoch;
+
+/* Visit the rows once, then again those that earned it. Only active lanes change. */
+hl_status hl_dual_epoch(const hl_dual *, const hl_epoch *);
 
 /* Exchange w and its mean. */
 void hl_dual_swap_mean(const hl_dual *);

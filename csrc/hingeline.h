@@ -4,10 +4,8 @@
 
 #include <stdint.h>
 
-/* Dense weights are padded with zeros to whole vectors of the widest instruction set. */
+/* Columns and lanes are padded with zeros to whole vectors of the widest instruction set. */
 #define HL_PADDING 8
-/* Feature-major weights are padded to this many lanes. */
-#define HL_LANE_BLOCK 4
 
 typedef enum {
     HL_OK,

@@ -19,36 +19,17 @@ INLINE double xlogx(double x) { return x > 0 ? x * log(x) : 0; }
 
 /* ---- Piecewise quadratic ---- */
 
-INLINE double quadratic_bound(const hl_loss *loss, double y, double a) {
-    double sign = loss->signed_targets ? y : 1;
-    return sign * clip(sign * a, loss->lower, loss->upper);
-}
-
-INLINE double quadratic_implicit(const hl_loss *loss, double y, double f, double q) {
-    double excess = soft(loss->margin * y - f, loss->epsilon);
-    return quadratic_bound(loss, y, excess / (loss->smoothing + q));
-}
+#define REAL double
+#define CLIP clip
+#define ABS fabs
+#define NAME(operation) quadratic_##operation
+#include "quadratic.h"
 
 INLINE double quadratic_pull(const hl_loss *loss, double y, double f) {
     if (loss->smoothing > 0) return quadratic_implicit(loss, y, f, 0);
     /* A score on the margin still pulls, which is what moves the perceptron off zero. */
     if (loss->signed_targets) return y * f <= loss->margin ? y * loss->upper : y * loss->lower;
     return y - f > loss->epsilon ? loss->upper : f - y > loss->epsilon ? loss->lower : 0;
-}
-
-/* Would a step leave the dual a where it is, at a bound or at 0? */
-INLINE int quadratic_settled(const hl_loss *loss, double y, double f, double a) {
-    double slope = soft(loss->margin * y - f, loss->epsilon) - loss->smoothing * a;
-    return quadratic_bound(loss, y, slope * 1e200) == a;
-}
-
-INLINE double quadratic_conjugate(const hl_loss *loss, double y, double a) {
-    return a * (0.5 * loss->smoothing * a - loss->margin * y) + loss->epsilon * fabs(a);
-}
-
-INLINE double quadratic_value(const hl_loss *loss, double y, double f) {
-    double a = quadratic_pull(loss, y, f);
-    return a * (soft(loss->margin * y - f, loss->epsilon) - 0.5 * loss->smoothing * a);
 }
 
 /* ---- Logistic: log(1 + exp(-y f)) ---- */

@@ -3,95 +3,16 @@
  *   root_j^2 += (s g x_j)^2,   z_j += (new sigma_j - old sigma_j) w_j,   which leaves w as it is;
  *   a = -L'(y, w.x + b + q a),   q = s sum_j x_j^2 / (l2 T + sigma_j);
  *   z_j += s a x_j.
- *
- * The arithmetic runs on vectors of columns: in place for a dense row, and on a gathered copy of the
- * columns' fields for a sparse one. */
+ */
 #include <stdlib.h>
 
 #include "coupled_loss.h"
 #include "pacer.h"
-#include "rows.h"
 #include "targets.h"
+#include "window.h"
 
 #define LARGEST_GRADIENT 1e50
 #define SCALE_TOLERANCE 1.12
-
-typedef struct {
-    double *fields, *x; /* x is raw until update_scales centres it */
-    int64_t stride, size;
-    int64_t *columns; /* if sparse */
-} Window;
-
-#define FIELD(window, field) ((window)->fields + (field) * (window)->stride)
-#define EACH_VECTOR(window, e) for (int64_t e = 0; e < (window)->size; e += WIDTH)
-
-#if SPARSE
-
-INLINE void copy_fields(const hl_adaptive *model, const Window *window, int64_t first, int64_t count,
-                        int inwards) {
-    for (int64_t e = 0; e < window->size; e++) {
-        double *home = model->fields + window->columns[e] * model->column_stride;
-        for (int64_t f = first; f < first + count; f++) {
-            if (inwards) FIELD(window, f)[e] = home[f * model->field_stride];
-            else home[f * model->field_stride] = FIELD(window, f)[e];
-        }
-    }
-}
-
-INLINE double *position_of(const hl_adaptive *model, int64_t j) {
-    return model->fields + j * model->column_stride + HL_POSITION * model->field_stride;
-}
-
-/* A column is in the window if its remembered position points back at it, so nothing needs clearing
- * between rows. */
-INLINE int64_t add_entries(const hl_adaptive *model, Window *window, int64_t size, Row x, double sign) {
-    for (int64_t e = 0; e < x.size; e++) {
-        const int64_t j = x.columns[e], position = (int64_t)*position_of(model, j);
-        if ((uint64_t)position < (uint64_t)size && window->columns[position] == j)
-            window->x[position] += sign * x.values[e];
-        else {
-            *position_of(model, j) = size;
-            window->columns[size] = j;
-            window->x[size++] = sign * x.values[e];
-        }
-    }
-    return size;
-}
-
-/* All centred columns and those of x - minus, each once. */
-INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {
-    const int64_t n_centred = (int64_t)model->stream->n_centred;
-    int64_t size = 0;
-    for (; size < n_centred; size++) {
-        window->x[size] = 0;
-        *position_of(model, window->columns[size] = model->centred[size]) = size;
-    }
-    size = add_entries(model, window, size, x, 1);
-    size = add_entries(model, window, size, minus, -1);
-    window->size = size;
-    store(window->x + size, splat(0));
-    for (int64_t f = 0; f < HL_COLUMN_FIELDS + 2 * model->n_lanes; f++) store(FIELD(window, f) + size, splat(0));
-    copy_fields(model, window, 0, HL_POSITION, 1);
-    copy_fields(model, window, HL_COLUMN_FIELDS, 2 * model->n_lanes, 1);
-}
-
-INLINE void save_fields(const hl_adaptive *model, const Window *window, int64_t first, int64_t count) {
-    copy_fields(model, window, first, count, 0);
-}
-
-#else
-
-INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {
-    EACH_CELL(x, e) store(window->x + e, cell_value(x, e));
-    EACH_CELL(minus, e) store(window->x + e, load(window->x + e) - cell_value(minus, e));
-    window->fields = model->fields;
-    window->stride = model->field_stride;
-    window->size = x.size;
-}
-
-#define save_fields(...) ((void)0)
-
-#endif
 
 /* Add the row to its columns' sums, and return its count of non-zeros. */
 INLINE double add_to_sums(const Window *window, double weight) {
@@ -119,7 +40,7 @@ INLINE int update_scales(const hl_adaptive *model, const Window *window, double 
         const vec expected = scale * scale * count;
         const vec_mask stale = (vec_mask)((x != 0) & ((squares > tolerance * expected) | (tolerance * squares < expected)));
         store(window->x + e, x);
-        if (!UNLIKELY(any(stale))) continue;
+        if (!UNLIKELY(bits_of(stale))) continue;
         changed = 1;
         for (int u = 0; u < WIDTH; u++) {
             if (!stale[u]) continue;
@@ -127,7 +48,7 @@ INLINE int update_scales(const hl_adaptive *model, const Window *window, double 
             const double now = squares[u] / count[u], older = count[u] - weight;
             const double before = older > 0 ? (squares[u] - weight * x[u] * x[u]) / older : now;
             const double shrink = now > tolerance * before ? sqrt(greater(before, 0) / now) : 1;
-            hl_adaptive_rescale(model, window->fields + e + u, window->stride, sqrt(now), shrink);
+            hl_adaptive_rescale(model, SPARSE ? window->columns[e + u] : e + u, window->fields + e + u, window->stride, sqrt(now), shrink);
         }
     }
     return changed;
@@ -239,31 +160,22 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
         const double s = step->weight[k];
         push(window, coordinates(model, window, k, 0), s * step->pull[k], s * cost);
         model->scalars[k].intercept += step->rate[k] * (step->pull[k] - cost);
-        save_fields(model, window, HL_COLUMN_FIELDS + 2 * k, 2);
+        mark_changed(window, HL_COLUMN_FIELDS + 2 * k, 2);
     }
-}
-
-/* Room for the widest window. More columns can become centred during the pass, but each of them is
- * non-zero in most rows, so there are at most twice as many as a row has entries on average. */
-INLINE int64_t window_room(const hl_batch *batch, const hl_stream *stream) {
-    if (!SPARSE) return round_up(batch->n_columns, HL_PADDING);
-    const double past = stream->weight > 0 ? stream->entries / stream->weight : 0;
-    const int64_t longest = batch->longest_row * (batch->pairs ? 2 : 1);
-    const double most = greater(stream->n_centred, 2 * greater(past, longest) + 2);
-    return round_up(fewer(longest + (int64_t)most, batch->n_columns), HL_PADDING) + HL_PADDING;
 }
 
 static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared, const int32_t *order,
                                 int may_interrupt) {
     const hl_adaptive copy = *shared, *model = &copy; /* which no store to the fields can alias */
     hl_stream *stream = model->stream;
-    const int64_t n_lanes = model->n_lanes, n_fields = HL_COLUMN_FIELDS + 2 * n_lanes;
+    const int64_t n_lanes = model->n_lanes, n_fields = round_up(HL_COLUMN_FIELDS + 2 * n_lanes, HL_PADDING);
     const int64_t room = window_room(batch, stream), ahead = rows_ahead(batch);
-    void *memory = malloc(8 * (room * (2 + n_lanes + SPARSE * n_fields) + 6 * n_lanes) + 64);
+    void *memory = malloc(8 * (room * (2 + n_lanes + SPARSE * n_fields) + 6 * n_lanes) + n_fields + 64);
     if (!memory) return HL_NO_MEMORY;
     double *x = (double *)round_up((intptr_t)memory, 64), *w = x + 2 * room, *fields = w + n_lanes * room;
     double *by_lane = fields + SPARSE * n_fields * room;
-    Window window = {.fields = fields, .x = x, .stride = room, .columns = (int64_t *)(x + room)};
+    Window window = {.fields = fields, .x = x, .stride = room, .columns = (int64_t *)(x + room),
+                     .changed = (uint8_t *)(by_lane + 6 * n_lanes)};
     const Step step = {by_lane, by_lane + n_lanes, by_lane + 2 * n_lanes, by_lane + 3 * n_lanes,
                        by_lane + 4 * n_lanes, by_lane + 5 * n_lanes, w};
     Pacer pacer = pace(batch, 4 * n_lanes);
@@ -283,13 +195,13 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
         stream->weight += weight;
         stream->entries += weight * add_to_sums(&window, weight);
         if (UNLIKELY(add_targets(batch, model, i, &step) | (stream->n_rows >= stream->next_refresh))) {
-            save_fields(model, &window, HL_NON_ZEROS, 3);
+            close_window(model, &window);
             hl_adaptive_refresh(shared);
             open_window(shared, &window, row, minus);
         }
-        if (update_scales(shared, &window, weight)) save_fields(model, &window, HL_COLUMN_FIELDS, 2 * n_lanes);
-        save_fields(model, &window, HL_NON_ZEROS, 4);
+        if (update_scales(shared, &window, weight)) mark_changed(&window, HL_COLUMN_FIELDS, 2 * n_lanes);
         step_lanes(batch, model, &window, i, &step, room);
+        close_window(model, &window);
         if (UNLIKELY(stream->n_rows >= stream->next_snapshot)) hl_adaptive_snapshot(shared);
     }
     free(memory);

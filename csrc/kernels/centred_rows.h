@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-#include "lanes.h"
+#include "rows.h"
 
 typedef struct {
     hl_frame frame;
-    double *values, *direction;
+    double *values;
     column_t *columns;
     void *memory;
 } Workspace;
@@ -18,11 +18,10 @@ INLINE double *open_workspace(Workspace *space, const hl_batch *batch, const hl_
                               int64_t extra) {
     int64_t room = round_up(batch->longest_row + frame->n_centred + 1, HL_PADDING);
     space->frame = *frame;
-    if (!(space->memory = malloc(8 * (3 * room + extra) + 64))) return 0;
+    if (!(space->memory = malloc(8 * (2 * room + extra) + 64))) return 0;
     space->values = (double *)round_up((intptr_t)space->memory, 64);
-    space->direction = space->values + room;
-    space->columns = (column_t *)(space->direction + room);
-    return space->direction + 2 * room;
+    space->columns = (column_t *)(space->values + room);
+    return space->values + 2 * room;
 }
 
 #if SPARSE
@@ -54,17 +53,7 @@ INLINE Centred centred_row(const Workspace *space, const hl_batch *batch, int64_
 INLINE int64_t slot_of(const Workspace *space, Centred x, int64_t e) {
     return space->frame.slots[x.columns[e]];
 }
-
-INLINE double dot_lane(Centred x, const double *w, int64_t column_stride) {
-    if (column_stride == 1) return dot(x, w);
-    double even = 0, odd = 0;
-    int64_t e = 0;
-    for (; e + 2 <= x.size; e += 2) {
-        even += x.values[e] * w[x.columns[e] * column_stride];
-        odd += x.values[e + 1] * w[x.columns[e + 1] * column_stride];
-    }
-    return even + odd + (e < x.size ? x.values[e] * w[x.columns[e] * column_stride] : 0);
-}
+#define centred_dot dot
 
 #else
 
@@ -83,13 +72,13 @@ INLINE cell centred_value(Centred x, int64_t e) { return load(x.values + e); }
 INLINE int64_t centred_column(Centred x, int64_t e) { return (void)x, e; }
 INLINE int64_t slot_of(const Workspace *space, Centred x, int64_t e) { return (void)space, (void)x, e; }
 
-INLINE double dot_lane(Centred x, const double *w, int64_t column_stride) {
+INLINE double centred_dot(Centred x, const double *w) {
     vec sums[4] = {{0}};
     int64_t e = 0;
     for (; e + 4 * WIDTH <= x.size; e += 4 * WIDTH)
         for (int u = 0; u < 4; u++) sums[u] += load(x.values + e + u * WIDTH) * load(w + e + u * WIDTH);
     for (; e < x.size; e += WIDTH) sums[0] += load(x.values + e) * load(w + e);
-    return (void)column_stride, vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    return vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 #endif

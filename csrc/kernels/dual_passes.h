@@ -1,61 +1,83 @@
 /* The dual rule's passes over the rows in storage order. */
-#include "dual_steps.h"
+#include "dual_rows.h"
+#include "pacer.h"
+
+INLINE void evaluate_apart(const hl_dual *dual, Centred x, int64_t i, int64_t k, uint64_t bits) {
+    const hl_loss *loss = &dual->loss;
+    const vec y = targets_of(dual, i, k), s = weights_of(dual, i, k, y);
+    const vec a = load_duals(dual, i, k), f = score_lanes(dual, x, k, bits);
+    vec value = splat(0), conjugate = splat(0);
+    if (loss->family == HL_QUADRATIC) {
+        value = quadratics_value(loss, y, f);
+        conjugate = quadratics_conjugate(loss, y, a);
+    } else EACH_BIT(bits, u) {
+        value = with_lane(value, u, loss_value(loss, y[u], f[u]));
+        conjugate = with_lane(conjugate, u, loss_conjugate(loss, y[u], a[u]));
+    }
+    add_to(dual->lanes.loss + k, only(mask_of(bits), s * value));
+    add_to(dual->lanes.loss_gap + k, only(mask_of(bits), s * (value + conjugate + a * f)));
+}
+
+INLINE void evaluate_together(const hl_dual *dual, Centred x, int64_t i, double *f) {
+    const int64_t n_lanes = dual->n_lanes, label = dual->batch->classes[i];
+    const double *a = dual->duals + i * n_lanes;
+    for (int64_t k = 0; k < n_lanes; k += WIDTH) store(f + k, score_lanes(dual, x, k, all_lanes(dual, k)));
+    const double value = coupled_value(&dual->loss, label, f, n_lanes);
+    double gap = value + coupled_conjugate(&dual->loss, label, a, n_lanes);
+    for (int64_t k = 0; k < n_lanes; k++) gap += a[k] * f[k];
+    dual->lanes.loss[0] += row_weight(dual->batch, i) * value;
+    dual->lanes.loss_gap[0] += row_weight(dual->batch, i) * gap;
+}
+
+/* With the hardware's prefetching alone, a short row waits at the start of every page. */
+INLINE void prefetch_in_order(const hl_batch *batch, int64_t i, int64_t ahead) {
+    if (i + ahead < batch->n_rows) prefetch_row(batch, i + ahead);
+}
 
 /* Sum each active lane's loss, and its share of the duality gap, L + L* + a f. */
 static hl_status dual_evaluate(const hl_dual *shared) {
     const hl_batch batch = *shared->batch;
-    const hl_dual dual = *shared;
-    const hl_loss *loss = &dual.loss;
-    const int64_t n_lanes = dual.n_lanes;
+    hl_dual dual = *shared;
+    dual.batch = &batch;
     Workspace space;
-    double *f = open_workspace(&space, &batch, &dual.frame, round_up(n_lanes, HL_LANE_BLOCK));
+    double *f = open_workspace(&space, &batch, &dual.frame, round_up(dual.n_lanes, HL_PADDING));
     if (!f) return HL_NO_MEMORY;
     uint64_t active = 0;
-    for (int64_t k = 0; k < n_lanes; k++) {
-        if (!dual.scalars[k].active) continue;
+    for (int64_t k = 0; k < dual.n_lanes; k++) {
+        if (!dual.lanes.active[k]) continue;
         active |= (uint64_t)1 << k % HL_MOST_LANES;
-        dual.scalars[k].loss = dual.scalars[k].loss_gap = 0;
+        dual.lanes.loss[k] = dual.lanes.loss_gap[k] = 0;
     }
-    Pacer pacer = pace(shared->batch, n_lanes);
+    Pacer pacer = pace(shared->batch, dual.n_lanes);
+    const int64_t ahead = rows_ahead(&batch);
     int64_t i = 0;
     for (; i < batch.n_rows && !interrupted_after(&pacer, 1); i++) {
-        const double weight = row_weight(&batch, i), *a = dual.duals + i * n_lanes;
-        if (weight == 0) continue;
-        score_lanes(&dual, centred_row(&space, &batch, i), active, couples_lanes(loss), f);
-        if (couples_lanes(loss)) {
-            const double value = coupled_value(loss, batch.classes[i], f, n_lanes);
-            double gap = value + coupled_conjugate(loss, batch.classes[i], a, n_lanes);
-            for (int64_t k = 0; k < n_lanes; k++) gap += a[k] * f[k];
-            dual.scalars->loss += weight * value;
-            dual.scalars->loss_gap += weight * gap;
-            continue;
-        }
-        for (uint64_t mask = active; mask; mask &= mask - 1) {
-            const int k = __builtin_ctzll(mask);
-            const double y = target_of(&batch, dual.lanes + k, i);
-            const double s = weight * class_weight(dual.lanes + k, y), value = loss_value(loss, y, f[k]);
-            dual.scalars[k].loss += s * value;
-            dual.scalars[k].loss_gap += s * (value + loss_conjugate(loss, y, a[k]) + a[k] * f[k]);
-        }
+        if (!SPARSE) prefetch_in_order(&batch, i, ahead);
+        if (row_weight(&batch, i) == 0) continue;
+        const Centred x = centred_row(&space, &batch, i);
+        if (couples_lanes(&dual.loss)) evaluate_together(&dual, x, i, f);
+        else EACH_VECTOR_OF(&dual, active, k, bits) evaluate_apart(&dual, x, i, k, bits);
     }
     free(space.memory);
     return i < batch.n_rows ? HL_INTERRUPTED : HL_OK;
 }
 
 /* w += X' duals, with X centred. */
-static hl_status dual_combine(const hl_dual *dual) {
-    const hl_batch *batch = dual->batch;
-    const int64_t n_lanes = dual->n_lanes, padded_lanes = round_up(n_lanes, HL_LANE_BLOCK);
+static hl_status dual_combine(const hl_dual *shared) {
+    const hl_dual dual = *shared;
+    const hl_batch *batch = dual.batch;
     Workspace space;
-    double *amounts = open_workspace(&space, batch, &dual->frame, padded_lanes);
-    if (!amounts) return HL_NO_MEMORY;
-    memset(amounts, 0, padded_lanes * sizeof *amounts);
-    Pacer pacer = pace(batch, n_lanes);
+    if (!open_workspace(&space, batch, &dual.frame, 0)) return HL_NO_MEMORY;
+    Pacer pacer = pace(batch, dual.n_lanes);
     int64_t i = 0;
     for (; i < batch->n_rows && !interrupted_after(&pacer, 1); i++) {
         if (row_weight(batch, i) == 0) continue;
-        memcpy(amounts, dual->duals + i * n_lanes, n_lanes * sizeof *amounts);
-        add_to_lanes(dual, centred_row(&space, batch, i), amounts);
+        const Centred x = centred_row(&space, batch, i);
+        for (int64_t k = 0; k < dual.n_lanes; k += WIDTH) {
+            const vec a = load_duals(&dual, i, k);
+            const uint64_t bits = bits_of((vec_mask)(a != 0)) & all_lanes(&dual, k);
+            if (bits) add_to_lanes(&dual, x, k, bits, only(mask_of(bits), a));
+        }
     }
     free(space.memory);
     return i < batch->n_rows ? HL_INTERRUPTED : HL_OK;

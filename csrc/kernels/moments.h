@@ -2,6 +2,8 @@
 #include "centred_rows.h"
 #include "pacer.h"
 
+typedef double four_sums __attribute__((vector_size(32), aligned(8)));
+
 /* Sparse sums lie column by column, in fours, to share a cache line; dense sums lie power by power. */
 static hl_status column_moments(const hl_batch *batch, const hl_frame *frame, const int32_t *rows,
                                 int64_t count, double *restrict sums) {
@@ -15,8 +17,8 @@ static hl_status column_moments(const hl_batch *batch, const hl_frame *frame, co
         EACH_CELL(x, e) {
             const cell value = centred_value(x, e), square = value * value;
 #if SPARSE
-            *(lane_block *)(sums + 4 * (int64_t)x.columns[e]) +=
-                weight * (lane_block){value != 0, value, square};
+            *(four_sums *)(sums + 4 * (int64_t)x.columns[e]) +=
+                weight * (four_sums){value != 0, value, square};
 #else
             const int64_t stride = round_up(batch->n_columns, HL_PADDING);
             const vec powers[3] = {choose(value != -load(frame->centres + e), splat(1), splat(0)),

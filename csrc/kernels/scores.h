@@ -1,8 +1,8 @@
 /* Prediction. A NaN or infinity in a row shows in its score, so X needs no pass of its own. */
 #include <stdlib.h>
 
-#include "lanes.h"
 #include "pacer.h"
+#include "side_by_side.h"
 
 /* Of the listed rows or, without a list, of the first `count`. */
 static hl_status scores(const hl_batch *batch, const hl_linear *model, const int32_t *rows,
@@ -14,7 +14,10 @@ static hl_status scores(const hl_batch *batch, const hl_linear *model, const int
     int64_t i = 0;
     for (; i < count && !interrupted_after(&pacer, 1); i++, out += n_lanes) {
         Row x = row_at(batch, rows ? rows[i] : i);
-        if (SPARSE && padded) dot_lanes(x, model->coef, model->stride, padded);
+#if SPARSE
+        for (int64_t k = 0; padded && k < n_lanes; k += WIDTH)
+            store(padded + k, dot_lanes(x, (const double *)model->coef + k, model->stride));
+#endif
         for (int64_t k = 0; k < n_lanes; k++) {
             double score = SPARSE && padded ? padded[k]
                            : model->single_precision

@@ -35,15 +35,24 @@ INLINE vec choose_by_mask(vec_mask mask, vec a, vec b) {
     return (vec)((mask & (vec_mask)a) | (~mask & (vec_mask)b));
 }
 
-INLINE int any(vec_mask mask) {
+INLINE uint64_t bits_of(vec_mask mask) {
 #if WIDTH == 8
-    return _mm512_movepi64_mask((__m512i)mask) != 0;
+    return _mm512_movepi64_mask((__m512i)mask);
 #elif defined(X86)
-    return X86(movemask)((vec)mask) != 0;
+    return X86(movemask)((vec)mask);
 #else
-    return (mask[0] | mask[1]) != 0;
+    return (mask[0] & 1) | (mask[1] & 2);
 #endif
 }
+
+INLINE vec_mask mask_of(uint64_t bits) {
+    vec_mask powers;
+    for (int u = 0; u < WIDTH; u++) powers[u] = 1 << u;
+    return (vec_mask)((powers & (int64_t)bits) != 0);
+}
+
+/* x where the mask is set, and 0 elsewhere. */
+INLINE vec only(vec_mask mask, vec x) { return (vec)(mask & (vec_mask)x); }
 
 INLINE vec vec_abs(vec x) { return (vec)((vec_mask)x & INT64_MAX); }
 
@@ -93,6 +102,46 @@ INLINE vec load_floats(const float *from) { return (vec){from[0], from[1]}; }
 INLINE vec load_first_doubles(const double *from, int64_t count) { return (vec){count ? *from : 0}; }
 INLINE vec load_first_floats(const float *from, int64_t count) { return (vec){count ? *from : 0}; }
 #endif
+
+INLINE void store_first(double *to, vec x, int64_t count) {
+#if WIDTH == 8
+    _mm512_mask_storeu_pd(to, (__mmask8)((1 << count) - 1), x);
+#else
+    for (int u = 0; u < WIDTH - 1; u++)
+        if (u < count) to[u] = x[u];
+#endif
+}
+
+INLINE void transpose(vec rows[WIDTH]) {
+#if WIDTH == 8
+    vec pairs[8], fours[8];
+    for (int r = 0; r < 8; r += 2) {
+        pairs[r] = _mm512_unpacklo_pd(rows[r], rows[r + 1]);
+        pairs[r + 1] = _mm512_unpackhi_pd(rows[r], rows[r + 1]);
+    }
+    for (int r = 0; r < 8; r += 1 + 2 * (r % 2)) {
+        fours[r] = _mm512_shuffle_f64x2(pairs[r], pairs[r + 2], 0x88);
+        fours[r + 2] = _mm512_shuffle_f64x2(pairs[r], pairs[r + 2], 0xdd);
+    }
+    for (int r = 0; r < 4; r++) {
+        rows[r] = _mm512_shuffle_f64x2(fours[r], fours[r + 4], 0x88);
+        rows[r + 4] = _mm512_shuffle_f64x2(fours[r], fours[r + 4], 0xdd);
+    }
+#elif WIDTH == 4
+    const vec pairs[4] = {_mm256_unpacklo_pd(rows[0], rows[1]), _mm256_unpackhi_pd(rows[0], rows[1]),
+                          _mm256_unpacklo_pd(rows[2], rows[3]), _mm256_unpackhi_pd(rows[2], rows[3])};
+    for (int r = 0; r < 2; r++) {
+        rows[r] = _mm256_permute2f128_pd(pairs[r], pairs[r + 2], 0x20);
+        rows[r + 2] = _mm256_permute2f128_pd(pairs[r], pairs[r + 2], 0x31);
+    }
+#else
+    const vec first = {rows[0][0], rows[1][0]}, second = {rows[0][1], rows[1][1]};
+    rows[0] = first;
+    rows[1] = second;
+#endif
+}
+
+INLINE void add_to(double *to, vec x) { store(to, load(to) + x); }
 
 /* The same from either precision. */
 #define load_any(from) _Generic(*(from), float: load_floats, double: load)(from)

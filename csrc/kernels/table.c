@@ -1,6 +1,7 @@
 /* Every kernel, for the instruction set and layout that the build names. */
 #include "adaptive_steps.h"
 #include "dual_passes.h"
+#include "dual_steps.h"
 #include "moments.h"
 #include "scheduled_steps.h"
 #include "scores.h"

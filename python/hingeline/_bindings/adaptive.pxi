@@ -53,8 +53,8 @@ cdef class Adaptive:
         self.pins, self.writable = pins, writable
         c.objective = to_objective(state.objective)
         c.n_lanes, c.n_columns = state.means.shape
-        cdef int64_t n_fields = HL_COLUMN_FIELDS + 2 * c.n_lanes
-        cdef int64_t width = padded(c.n_columns, HL_PADDING)
+        cdef int64_t n_fields = padded(HL_COLUMN_FIELDS + 2 * c.n_lanes, HL_PADDING)
+        cdef int64_t width = padded(c.n_columns + 1, HL_PADDING)
         c.field_stride = 1 if state.by_column else width
         c.column_stride = n_fields if state.by_column else 1
         c.fields = pins.doubles(state.table, n_fields * width, access)
@@ -75,7 +75,7 @@ cdef class Adaptive:
         cdef hl_adaptive model = self.c
         cdef hl_status status
         self.require_writable()
-        if batch.c.n_columns != model.n_columns or not (batch.sparse or model.column_stride == 1):
+        if batch.c.n_columns != model.n_columns or batch.sparse != (model.field_stride == 1):
             raise Unreadable("the rows do not match the model")
         if model.objective.loss.family >= HL_MULTINOMIAL:
             pins.indices(batch.targets, model.n_lanes)

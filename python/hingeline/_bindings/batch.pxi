@@ -69,7 +69,7 @@ cdef class Batch:
 
     cdef hl_batch c
     cdef Pins pins
-    cdef readonly object matrix, targets, weights
+    cdef readonly object matrix, targets, weights, pairs
     cdef readonly bint sparse, single_precision
     cdef public bint cancelled
 
@@ -119,7 +119,7 @@ cdef class Batch:
 
     def pair(self, pairs):
         """Make the adaptive rule visit these differences of two rows, instead of the rows."""
-        self.c.pairs = self.pins.indices(pairs, self.c.n_rows)
+        self.c.pairs, self.pairs = self.pins.indices(pairs, self.c.n_rows, OPTIONAL), pairs
         self.c.n_pairs = self.pins.size // 2
         return self
 

@@ -2,12 +2,11 @@
 
 cdef extern from "hingeline.h" nogil:
     enum:
-        HL_PADDING, HL_LANE_BLOCK
+        HL_PADDING
     ctypedef enum hl_status:
         HL_OK, HL_NOT_FINITE, HL_NEEDS_FOLD, HL_NO_MEMORY, HL_INTERRUPTED
 
 PADDING = HL_PADDING
-LANE_BLOCK = HL_LANE_BLOCK
 
 
 class Unreadable(TypeError):

@@ -7,20 +7,18 @@ cdef extern from "hingeline.h" nogil:
         const int64_t *columns
         int64_t n_slots, n_centred
 
-    ctypedef struct hl_dual_lane:
-        pass
+    ctypedef struct hl_dual_lanes:
+        double *output
 
     ctypedef struct hl_visit:
         pass
 
     ctypedef struct hl_dual:
         const hl_batch *batch
-        const hl_lane *lanes
-        hl_dual_lane *scalars
-        int64_t n_lanes, column_stride, lane_stride
+        hl_dual_lanes lanes
+        int64_t n_lanes, stride, slot_stride
         hl_loss loss
-        bint thresholded, positive
-        double repeats
+        bint thresholded, positive, side_by_side
         hl_frame frame
         const double *stiffness
         double *w
@@ -31,28 +29,32 @@ cdef extern from "hingeline.h" nogil:
         double *mean
         double *duals
 
+    ctypedef struct hl_epoch:
+        int32_t *order
+        int64_t count
+        hl_visit *room
+        uint64_t seed
+        bint shuffle, restart_mean, centre_on_mean
+
     enum: HL_MOST_LANES
-    int64_t HL_SLOT_STRIDE(int64_t)
-    hl_status hl_dual_epoch(const hl_dual *, int32_t *, int64_t, hl_visit *, bint, uint64_t, bint)
+    hl_status hl_dual_epoch(const hl_dual *, const hl_epoch *)
     void hl_dual_swap_mean(const hl_dual *)
 
 MOST_LANES = HL_MOST_LANES
-DUAL_SCALARS = (
-    "l1", "l2", "anchor_smoothing", "anchor_bound", "anchor_dual",
-    "intercept", "intercept_origin", "kappa",
-    "next_kappa", "active", "least_gain", "gain", "dual_square", "stepped_square", "stepped_size",
-    "size", "residual", "intercept_size", "intercept_residual", "penalty_gap", "loss", "loss_gap",
-    "visits", "kept", "moved_at", "averaged_at", "mean_weight",
+DUAL_SCALARS = tuple(
+    """
+    output positive_weight negative_weight l1 l2 active kappa next_kappa
+    b b_z b_h b_centre b_momentum b_mean b_origin anchor_smoothing anchor_bound anchor_dual
+    least_gain reach repeats kept dual_square stepped score_change gain stepped_square stepped_size
+    size residual b_size b_residual penalty_gap loss loss_gap
+    visits moved_at averaged_at mean_weight chosen first second
+    """.split()
 )
-assert 8 * len(DUAL_SCALARS) == sizeof(hl_dual_lane)
-
-
-def slot_stride(int64_t n_slots):
-    return HL_SLOT_STRIDE(n_slots)
+assert len(DUAL_SCALARS) * sizeof(double *) == sizeof(hl_dual_lanes)
 
 
 cdef hl_frame pin_frame(Pins pins, Batch batch, frame) except *:
-    cdef hl_frame c = hl_frame(NULL, NULL, NULL, batch.c.n_columns, 0)
+    cdef hl_frame c = hl_frame(NULL, NULL, NULL, batch.c.n_columns, batch.c.n_columns)
     if batch.sparse:
         c.columns = <const int64_t *>pins.pin(frame.columns, INT64, 0)
         c.n_slots, c.n_centred = pins.size, frame.n_centred
@@ -86,37 +88,39 @@ cdef class Dual:
         self.pins, self.batch = pins, batch
         c.batch, c.loss, c.n_lanes = &batch.c, to_loss(objective.loss), len(state.lanes)
         c.thresholded, c.positive = objective.thresholded, objective.positive
-        c.repeats = state.repeats
+        c.side_by_side = state.side_by_side
         if objective.loss.couples_lanes:
             pins.indices(batch.targets, c.n_lanes)
         elif c.n_lanes > HL_MOST_LANES:
             raise ValueError("too many lanes")
-        c.lanes = batch.pin_lanes(pins, state.lanes, c.n_lanes)
-        c.scalars = <hl_dual_lane *>pins.doubles(state.scalars, c.n_lanes * len(DUAL_SCALARS), WRITABLE)
+        batch.pin_lanes(pins, state.lanes, c.n_lanes)
+        cdef int64_t field, room = padded(c.n_lanes, HL_PADDING)
+        cdef double *scalars = pins.doubles(state.scalars, room * len(DUAL_SCALARS), WRITABLE)
+        for field in range(len(DUAL_SCALARS)):
+            (<double **>&c.lanes)[field] = scalars + field * room
         c.frame = pin_frame(pins, batch, frame)
-        if not batch.sparse:
-            c.column_stride, c.lane_stride = 1, padded(batch.c.n_columns, HL_PADDING)
-        else:
-            c.column_stride, c.lane_stride = padded(c.n_lanes, HL_LANE_BLOCK) if c.n_lanes > 1 else 1, 1
-        c.w = pins.doubles(
-            state.w, max(c.column_stride * batch.c.n_columns, c.lane_stride * c.n_lanes), WRITABLE
-        )
-        cdef int64_t size = c.n_lanes * HL_SLOT_STRIDE(c.frame.n_slots)
-        c.stiffness = pins.doubles(state.stiffness, HL_SLOT_STRIDE(c.frame.n_slots))
+        cdef int64_t width = padded(batch.c.n_columns, HL_PADDING)
+        cdef int64_t n_slots = padded(c.frame.n_slots + 1, HL_PADDING)
+        cdef int64_t height = room if c.side_by_side else c.n_lanes, size = height * n_slots
+        c.stride = room if c.side_by_side else width
+        c.slot_stride = room if c.side_by_side else n_slots
+        c.w = pins.doubles(state.w, height * width, WRITABLE)
+        c.stiffness = pins.doubles(state.stiffness, c.frame.n_slots + 1)
         c.z, c.h = pins.doubles(state.z, size, WRITABLE), pins.doubles(state.h, size, WRITABLE)
         c.centre = pins.doubles(state.centre, size, WRITABLE)
         c.momentum = pins.doubles(state.momentum, size, WRITABLE)
         c.mean = pins.doubles(state.mean, size, WRITABLE)
         c.duals = pins.doubles(state.duals, batch.c.n_rows * c.n_lanes, WRITABLE)
 
-    def epoch(self, order, visits, bint shuffle, uint64_t seed, bint restart_mean):
+    def epoch(self, order, room, uint64_t seed, bint shuffle, bint restart_mean, bint centre_on_mean):
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_status status
-        cdef int32_t *rows = pins.indices(order, self.batch.c.n_rows, WRITABLE)
-        cdef int64_t count = pins.size
-        cdef hl_visit *room = <hl_visit *>pins.pin(visits, INT64 | WRITABLE, 4 * count)
+        cdef hl_epoch epoch = hl_epoch(NULL, 0, NULL, seed, shuffle, restart_mean, centre_on_mean)
+        epoch.order = pins.indices(order, self.batch.c.n_rows, WRITABLE)
+        epoch.count = pins.size
+        epoch.room = <hl_visit *>pins.pin(room, INT64 | WRITABLE, 4 * epoch.count)
         with nogil:
-            status = hl_dual_epoch(&self.c, rows, count, room, shuffle, seed, restart_mean)
+            status = hl_dual_epoch(&self.c, &epoch)
         check(status)
 
     def swap_mean(self):

@@ -12,7 +12,7 @@ def scores(Batch batch not None, coef, intercept, int64_t stride, rows, out):
     cdef hl_status status
     model.intercept = pins.doubles(intercept, 1)
     model.n_lanes, model.stride = pins.size, stride
-    if stride and not (batch.sparse and stride == padded(model.n_lanes, HL_LANE_BLOCK)):
+    if stride and not (batch.sparse and stride == padded(model.n_lanes, HL_PADDING)):
         raise Unreadable("feature-major weights need sparse rows and padded lanes")
     model.coef = pins.pin(coef, FLOAT64 if stride else FLOAT32 | FLOAT64, 0)
     if pins.size != (stride or model.n_lanes) * batch.c.n_columns:
@@ -37,7 +37,7 @@ def feature_major(coef, int64_t n_lanes, out):
         raise Unreadable("no lanes")
     model.coef, model.n_lanes = pins.pin(coef, FLOAT32 | FLOAT64, 0), n_lanes
     model.single_precision = pins.last.itemsize == 4
-    cdef int64_t n_columns = pins.size // n_lanes, stride = padded(n_lanes, HL_LANE_BLOCK)
+    cdef int64_t n_columns = pins.size // n_lanes, stride = padded(n_lanes, HL_PADDING)
     cdef double *results = pins.doubles(out, n_columns * stride, WRITABLE)
     if pins.size != n_columns * stride:
         raise Unreadable("the weights do not match the rows")

@@ -7,7 +7,13 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_zeros, round_up
-from hingeline.engine.problem import Experience, Weights, check_range, check_square
+from hingeline.engine.problem import (
+    Experience,
+    Weights,
+    check_range,
+    check_square,
+    without_repeated_columns,
+)
 from hingeline.engine.settings import Objective, Settings
 
 _N_SHARED = len(_core.COLUMN_FIELDS)
@@ -23,7 +29,7 @@ _PASSES_IN_A_FIT = 4
 class AdaptiveLearner:
     def __init__(self, objective: Objective, n_lanes: int, n_columns: int, by_column: bool):
         self.objective, self.by_column = objective, by_column
-        shape = _N_SHARED + 2 * n_lanes, round_up(n_columns, _core.PADDING)
+        shape = [round_up(n, _core.PADDING) for n in (_N_SHARED + 2 * n_lanes, n_columns + 1)]
         self.table = aligned_zeros(*(shape[::-1] if by_column else shape))
         self.means = np.zeros((n_lanes, n_columns))
         self.centred = np.zeros(n_columns, np.int32)
@@ -50,7 +56,7 @@ class AdaptiveLearner:
 
     def _recall(self, past: Experience) -> None:
         """Take on the state of a stream that has gone over the fit's rows."""
-        fields, n_columns = self.fields[:, : self.shape[1]], self.shape[1]
+        fields = self.fields
         weight, n_rows = _PASSES_IN_A_FIT * past.weight, _PASSES_IN_A_FIT * past.n_rows
         self.stream[: _STREAM["entries"] + 1] = n_rows, weight, weight * past.entries
         self.stream[_STREAM["last_snapshot"]] = n_rows
@@ -66,7 +72,7 @@ class AdaptiveLearner:
             fields[_FIELD["non_zeros"] : _FIELD["squares"] + 1] *= _PASSES_IN_A_FIT
         self.core.refresh()
         if past.columns is not None:
-            sizes = np.sqrt(fields[_FIELD["squares"], :n_columns] / weight)
+            sizes = np.sqrt(fields[_FIELD["squares"]] / weight)
             fields[_N_SHARED + 1 :: 2] = (roots * (self.scalars[:, _LANE["eta"]] > 0))[
                 :, None
             ] * sizes
@@ -78,7 +84,10 @@ class AdaptiveLearner:
     @property
     def fields(self) -> np.ndarray:
         """Fields by columns, however they are stored."""
-        return self.table.T if self.by_column else self.table
+        n_lanes, n_columns = self.shape
+        return (self.table.T if self.by_column else self.table)[
+            : _N_SHARED + 2 * n_lanes, :n_columns
+        ]
 
     def update(
         self,
@@ -90,10 +99,11 @@ class AdaptiveLearner:
     ) -> Self:
         check_square("X", batch.square_sum())
         check_range(batch)
+        batch = without_repeated_columns(batch)
         long = batch.n_entries * len(lanes) > max(_BRIEF_WORK, self.table.size)
         learner = self
-        if long or not self.core.writable or self.by_column > batch.sparse:
-            learner = self._copy(self.by_column and batch.sparse)
+        if long or not self.core.writable or self.by_column != batch.sparse:
+            learner = self._copy(batch.sparse)
         if settings.objective is not self.objective and settings.objective != self.objective:
             learner = learner._copy(learner.by_column, settings.objective)
             weights = self.weights()

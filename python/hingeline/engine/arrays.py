@@ -1,5 +1,7 @@
 """Allocation for the C core."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 
@@ -7,11 +9,15 @@ def round_up(n: int, unit: int) -> int:
     return -(-n // unit) * unit
 
 
-def aligned_zeros(n_rows: int, n_columns: int) -> np.ndarray:
+def aligned(make: Callable[[int], np.ndarray], n_rows: int, n_columns: int) -> np.ndarray:
     """Doubles that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(n_rows * n_columns + 7)
+    memory = make(n_rows * n_columns + 7)
     start = -memory.__array_interface__["data"][0] % 64 // 8
     return memory[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
+def aligned_zeros(n_rows: int, n_columns: int) -> np.ndarray:
+    return aligned(np.zeros, n_rows, n_columns)
 
 
 def aligned_copy(array: np.ndarray) -> np.ndarray:

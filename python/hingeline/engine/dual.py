@@ -1,6 +1,6 @@
 """Dual coordinate ascent in a proximal loop, for one group of lanes. See csrc/dual.h."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,18 +11,24 @@ from hingeline.engine.geometry import Geometry
 from hingeline.engine.problem import Weights
 from hingeline.engine.settings import Objective
 
+_TINY = 1e-300
 _KAPPA_RANGE = 1e6  # either way from the first value
 _LEAST_GAIN_SHARE = 0.01
+_REACH = 3  # in typical changes of a row's score by its own step
+_SETTLING_EPOCHS = 3  # before which nearly every row would be within reach
+_MOMENTUM_EPOCHS = 8  # after which momentum is likelier to be cycling than to be helping
+_NARROW = 4096  # weights that stay in the first-level cache, side by side
 
 
 class LaneScalars:
-    """The fields of hl_dual_lane, each as a vector over the lanes."""
+    """The arrays of hl_dual_lanes, without their padding."""
 
     def __init__(self, scalars: np.ndarray):
-        self.__dict__.update(zip(_core.DUAL_SCALARS, scalars.T, strict=True))
+        self.__dict__.update(zip(_core.DUAL_SCALARS, scalars, strict=True))
 
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> np.ndarray: ...
 
 
 def bytes_per_lane(batch: Batch, geometry: Geometry) -> int:
@@ -45,36 +51,43 @@ class DualSolver:
         self.batch, self.objective, self.geometry, self.group = batch, objective, geometry, group
         self.lanes, self.divisor = lanes[group], geometry.divisor[group]
         self.order, self.room = rows.copy(), np.empty(4 * len(rows), np.int64)
-        # A first sweep reads a row once for all lanes, whereas each lane repeats rows of its own.
-        import os;self.repeats = len(rows) / (1 if objective.loss.couples_lanes else len(lanes) ** float(os.environ.get('RP',0.5)))
+        self.n_epochs = 0
         n_lanes, n_slots = len(self.lanes), len(geometry.stiffness) - 1
-        self.scalars = np.zeros((n_lanes, len(_core.DUAL_SCALARS)))
-        self.lane = lane = LaneScalars(self.scalars)
+        # What depends on the number of lanes counts them all, so that grouping changes no result.
+        coupled = objective.loss.couples_lanes
+        narrow = batch.sparse or batch.n_columns * round_up(len(lanes), _core.PADDING) <= _NARROW
+        self.side_by_side = coupled or (len(lanes) > 2 and narrow and n_lanes > batch.sparse)
+        # A first sweep reads a row once for all lanes, whereas each lane repeats rows of its own:
+        # fewer at first, most of all where dense rows are cheap to sweep and few near the kink.
+        sharing = 1 if objective.loss.kinked and not batch.sparse else 1 / 3
+        self.first_repeats = len(rows) / (1 if coupled else len(lanes) ** sharing)
+
+        self.scalars = aligned_zeros(len(_core.DUAL_SCALARS), round_up(n_lanes, _core.PADDING))
+        self.scalars[:3, :n_lanes] = self.lanes.T
+        self.lane = lane = LaneScalars(self.scalars[:, :n_lanes])
         self.duals = np.zeros((batch.n_rows, n_lanes))
-        if batch.sparse:
-            stride = round_up(n_lanes, _core.LANE_BLOCK) if n_lanes > 1 else 1
-            self.w = aligned_zeros(batch.n_columns, stride)
-            self.coef = self.w.T[:n_lanes]
-        else:
-            self.w = aligned_zeros(n_lanes, round_up(batch.n_columns, _core.PADDING))
-            self.coef = self.w[:, : batch.n_columns]
-        stride = _core.slot_stride(n_slots)
-        by_slot = aligned_zeros(5 * n_lanes, stride).reshape(5, n_lanes, stride)
-        self.z, self.h, self.centre, self.momentum, self.mean = by_slot
-        self.stiffness = np.full(stride, np.inf)
-        np.copyto(
-            self.stiffness[:n_slots], geometry.stiffness[:-1], where=geometry.stiffness[:-1] > 0
-        )
+        (self.w,) = self._allocate(1, batch.n_columns)
+        self.z, self.h, self.centre, self.momentum, self.mean = self._allocate(5, n_slots + 1)
+        self.coef = self.by_lane(self.w, batch.n_columns)
+        self.stiffness = np.where(geometry.stiffness > 0, geometry.stiffness, np.inf)
         lane.active[:] = 1
         lane.next_kappa[:] = geometry.kappa[group]
         lane.l1[:], lane.l2[:] = objective.l1 * self.divisor, objective.l2 * self.divisor
         if objective.fit_intercept or geometry.frame.n_centred:
-            self.stiffness[-1] = geometry.stiffness[-1]
             self._set_anchor()
-        if geometry.moments is None:
-            self.h[:, 0] = 1 / lane.l2
+        else:
+            self.stiffness[-1] = np.inf
         self._place_start(start)
         self.core = _core.Dual(batch, self, objective, geometry.frame)
+
+    def _allocate(self, count: int, width: int) -> np.ndarray:
+        width, n_lanes = round_up(width, _core.PADDING), len(self.lanes)
+        shape = (width, round_up(n_lanes, _core.PADDING)) if self.side_by_side else (n_lanes, width)
+        return aligned_zeros(count * shape[0], shape[1]).reshape(count, *shape)
+
+    def by_lane(self, array: np.ndarray, width: int) -> np.ndarray:
+        """A view of lanes by columns or slots, without the padding."""
+        return (array.T if self.side_by_side else array)[: len(self.lanes), :width]
 
     def _set_anchor(self) -> None:
         lane, scaling = self.lane, self.objective.intercept_scaling
@@ -89,39 +102,51 @@ class DualSolver:
         geometry, objective = self.geometry, self.objective
         frame, n_slots = geometry.frame, len(geometry.stiffness) - 1
         slots = frame.columns if self.batch.sparse else slice(None)
+        lane, centre = self.lane, self.by_lane(self.centre, n_slots)
         if objective.free_intercept and not objective.loss.signed_targets:
             mean = geometry.targets.mean[self.group]
             origin = (
                 np.log(np.maximum(mean, 1e-100)) if objective.loss.family == "poisson" else mean
             )
-            self.lane.intercept_origin[:] = self.centre[:, -1] = origin
+            lane.b_origin[:] = lane.b_centre[:] = origin
         if objective.intercept_cost and objective.fit_intercept:
             # Equal duals balance the intercept's cost, and put w at the mean row.
             assert geometry.moments is not None
-            mean_row = (frame.centre_by_column(self.batch.n_columns) + geometry.moments.mean)[slots]
+            centre[:] = (frame.centre_by_column(self.batch.n_columns) + geometry.moments.mean)[
+                slots
+            ]
             self.duals[:] = objective.intercept_cost
-            self.z[:, :n_slots] = objective.intercept_cost * self.divisor[:, None] * mean_row
-            self.centre[:, :n_slots] = mean_row
+            self.by_lane(self.z, n_slots)[:] = (
+                objective.intercept_cost * self.divisor[:, None] * centre
+            )
         if start is not None:
             coef = start.coef[self.group]
-            self.centre[:, :n_slots] = coef[:, slots]
-            self.centre[:, -1] = start.intercept[self.group] + frame.offset(coef)
+            centre[:] = coef[:, slots]
+            lane.b_centre[:] = start.intercept[self.group] + frame.offset(coef)
 
-    def epoch(self, shuffle: bool, seed: int, restart_mean: bool) -> None:
-        lane = self.lane
-        self.core.epoch(self.order, self.room, shuffle, seed, restart_mean)
-        lane.least_gain[:] = _LEAST_GAIN_SHARE * self._shared(lane.gain) / len(self.order)
+    def epoch(self, seed: int, shuffle: bool, restart_mean: bool) -> None:
+        lane, n_rows = self.lane, len(self.order)
+        lane.repeats[:] = min(self.first_repeats * 1.5 ** min(self.n_epochs, 100), n_rows)
+        self.n_epochs += 1
+        damped = self.n_epochs > _MOMENTUM_EPOCHS and restart_mean and self.objective.loss.kinked
+        self.core.epoch(
+            self.order, self.room, seed + (self.n_epochs << 32), shuffle, restart_mean, damped
+        )
+        lane.least_gain[:] = self.shared(lane.gain) * (_LEAST_GAIN_SHARE / n_rows)
+        if self.n_epochs >= _SETTLING_EPOCHS:
+            lane.reach[:] = _REACH * lane.score_change / np.maximum(lane.stepped, 1)
         if self.geometry.moments is None:
             return
         # Balance how far the duals have had to go against how far the weights have.
-        dual_size = lane.stepped_size * lane.dual_square / np.maximum(lane.stepped_square, 1e-300)
-        with np.errstate(all="ignore"):
-            imbalance = np.nan_to_num(2 * self._shared(dual_size) / self._shared(lane.size), nan=1)
+        dual_size = lane.stepped_size / (lane.stepped_square + _TINY) * lane.dual_square
+        dual_size, size = 2 * self.shared(dual_size) + _TINY, self.shared(lane.size) + _TINY
+        kappa = lane.kappa * np.clip(dual_size**0.25 / size**0.25, 0.5, 2)
         first = self.geometry.kappa[self.group]
-        kappa = lane.kappa * np.clip(imbalance**0.25, 0.5, 2)
-        lane.next_kappa[:] = np.clip(kappa, first / _KAPPA_RANGE, first * _KAPPA_RANGE)
+        lane.next_kappa[:] = np.minimum(
+            np.maximum(kappa, first / _KAPPA_RANGE), first * _KAPPA_RANGE
+        )
 
-    def _shared(self, amounts: np.ndarray) -> np.ndarray:
+    def shared(self, amounts: np.ndarray) -> np.ndarray:
         """Lanes that the loss couples are one problem, and each gets the total."""
         return (
             np.full_like(amounts, amounts.sum()) if self.objective.loss.couples_lanes else amounts
@@ -141,29 +166,31 @@ class DualSolver:
             value += objective.intercept_cost * self.divisor * self.intercept()
         # L2 bounds what the proximal term hides, but uselessly so for a large column. There, and
         # for a free intercept, take it that the optimum is no further off than w is from zero.
-        guess = np.sqrt(self._shared(lane.residual) * self._shared(lane.size + lane.residual))
-        intercept_guess = np.sqrt(
-            lane.intercept_residual * (lane.intercept_size + lane.intercept_residual)
-        )
-        hidden = np.minimum(guess, self._shared(lane.penalty_gap + intercept_guess))
-        return self._shared(value), self._shared(lane.loss_gap + anchor_gap) + hidden
+        guess = np.sqrt(self.shared(lane.residual) * self.shared(lane.size + lane.residual))
+        intercept_guess = np.sqrt(lane.b_residual * (lane.b_size + lane.b_residual))
+        hidden = np.minimum(guess, self.shared(lane.penalty_gap + intercept_guess))
+        return self.shared(value), self.shared(lane.loss_gap + anchor_gap) + hidden
 
     def _settle_anchor(self) -> tuple[np.ndarray | float, np.ndarray | float]:
         """Make the true intercept 0 where it must be; return the anchor's loss and gap."""
         lane = self.lane
         if not lane.anchor_bound.any():
             return 0.0, 0.0
-        offset, a, smoothing = self.geometry.frame.offset(self.coef), lane.anchor_dual, lane.anchor_smoothing
+        offset, a, smoothing = (
+            self.geometry.frame.offset(self.coef),
+            lane.anchor_dual,
+            lane.anchor_smoothing,
+        )
         if smoothing.any():
-            b = lane.intercept - offset
+            b = lane.b - offset
             return b**2 / (2 * smoothing), (b + smoothing * a) ** 2 / (2 * smoothing)
         free = np.abs(a) == lane.anchor_bound
-        np.copyto(lane.intercept, offset, where=~free)
-        b = lane.intercept - offset
+        np.copyto(lane.b, offset, where=~free)
+        b = lane.b - offset
         return np.abs(a * b), np.abs(a * b) + a * b
 
     def intercept(self) -> np.ndarray:
-        return self.lane.intercept - self.geometry.frame.offset(self.coef)
+        return self.lane.b - self.geometry.frame.offset(self.coef)
 
     def weights(self) -> Weights:
         return Weights(np.array(self.coef, order="C"), self.intercept())

@@ -31,12 +31,12 @@ def lane_targets(batch: Batch, lane: np.ndarray) -> np.ndarray:
 
 def without_repeated_columns(batch: Batch) -> Batch:
     """The batch itself, or a copy in which each row's repeated columns are summed."""
-    if not batch.repeats_a_column():
+    if not batch.sparse or not batch.repeats_a_column():
         return batch
     matrix = batch.matrix.copy()
     matrix.has_canonical_format = matrix.has_sorted_indices = False
     matrix.sum_duplicates()
-    return Batch(matrix, True).label(batch.targets, batch.weights)
+    return Batch(matrix, True).label(batch.targets, batch.weights).pair(batch.pairs)
 
 
 def lane_weights(batch: Batch, lane: np.ndarray, y: np.ndarray) -> np.ndarray | None:

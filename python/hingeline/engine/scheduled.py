@@ -130,7 +130,9 @@ class _LaneRun:
         self.learner, self.k, self.problem, self.settings = learner, k, problem, settings
         self.scalars = learner.scalars[k]
         self.order = np.empty(problem.batch.n_rows, np.int32)
-        self.l1_paid = aligned_zeros(1, learner.v.shape[1]) if settings.objective.thresholded else None
+        self.l1_paid = (
+            aligned_zeros(1, learner.v.shape[1]) if settings.objective.thresholded else None
+        )
         self.n_trained = len(self.order)
         if problem.held_out is not None:
             self.n_trained -= int(np.count_nonzero(problem.held_out))

@@ -4,7 +4,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
-from hingeline.engine.arrays import round_up
+from hingeline.engine.arrays import aligned, round_up
 
 # BLAS pays for its packing once a dense row meets several lanes.
 _FEWEST_BLAS_LANES, _FEWEST_BLAS_ROWS = 4, 32
@@ -16,9 +16,9 @@ def scores(
     """Rows by lanes. NaN or infinity in X raises NotFinite, which carries the scores."""
     n_lanes, stride = len(intercept), 0
     n_rows = batch.n_rows if rows is None else len(rows)
-    if n_lanes > 1 and batch.sparse and batch.n_entries > batch.n_columns:
-        stride = round_up(n_lanes, _core.LANE_BLOCK)
-        coef = _core.feature_major(coef, n_lanes, np.empty((batch.n_columns, stride)))
+    if n_lanes > 2 and batch.sparse and batch.n_entries > batch.n_columns:
+        stride = round_up(n_lanes, _core.PADDING)
+        coef = _core.feature_major(coef, n_lanes, aligned(np.empty, batch.n_columns, stride))
     elif (
         n_lanes >= _FEWEST_BLAS_LANES
         and n_rows >= _FEWEST_BLAS_ROWS

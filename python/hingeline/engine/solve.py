@@ -6,6 +6,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
+from hingeline.engine import finish
 from hingeline.engine.certificate import lower_bound
 from hingeline.engine.dual import DualSolver, bytes_per_lane
 from hingeline.engine.geometry import Geometry, survey
@@ -24,6 +25,8 @@ from hingeline.engine.threads import map_jobs
 
 LANE_MEMORY = 512 << 20  # bytes of per-lane state at any one time, unless one lane needs more
 _FEWEST_EPOCHS = 3
+_FEWEST_EPOCHS_TO_FINISH = 10
+_VISITS_OF_OVERHEAD = 2000  # an epoch's Python, in visits to a row
 _ROUNDING = 1e-13
 _USUAL_PATIENCE = 5
 
@@ -108,6 +111,53 @@ def _groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[sl
     return [slice(g * n_lanes // n_groups, (g + 1) * n_lanes // n_groups) for g in range(n_groups)]
 
 
+class _StoppingTest:
+    """Stops each lane once its objective is within tol of the optimum."""
+
+    def __init__(self, solver: DualSolver, settings: Settings, validated: bool):
+        self.solver, self.tol = solver, max(settings.tol or 0, _ROUNDING)
+        self.floor = solver.shared(solver.geometry.targets.constant_loss[solver.group]) / 1000
+        self.values: list[np.ndarray] = []
+        self.streak = np.zeros(len(self.floor))
+        self.needed = 1 if validated else 1 + max(settings.patience - _USUAL_PATIENCE, 0)
+        # Early stopping and averaging ask for a point on the path, not for its end.
+        may_finish = not validated and settings.average_from == np.inf
+        self.finish_at = np.full(
+            len(self.floor), finish.cost_in_visits(solver) if may_finish else np.inf
+        )
+        self.last_chance = max(settings.max_epochs // 2, _FEWEST_EPOCHS_TO_FINISH)
+        self.spent = np.zeros(len(self.floor))
+
+    def apply(self, epoch: int, value: np.ndarray, excess: np.ndarray) -> np.ndarray:
+        """Return the objective, which finishing a lane may have lowered."""
+        solver, lane = self.solver, self.solver.lane
+        allowed = self.tol * np.maximum(np.abs(value), self.floor)
+        optimal = excess <= allowed
+        self.values.append(value)
+        if solver.geometry.moments is not None and epoch > 1:
+            # The excess is then partly a guess. A large last gain shows it up; and it is too gloomy
+            # if the whole second half of the epochs has gained next to nothing.
+            optimal &= np.abs(self.values[-2] - value) <= 10 * allowed
+            if epoch >= 2 * _FEWEST_EPOCHS:
+                levelled = np.abs(self.values[epoch // 2 - 1] - value) <= allowed
+                optimal |= levelled & (excess <= 30 * allowed)
+        self.streak = (self.streak + 1) * optimal
+        if epoch >= _FEWEST_EPOCHS:
+            lane.active[self.streak >= self.needed] = 0
+        # Switching when the steps have cost as much as a finish would is never far from the best.
+        self.spent += lane.visits + len(solver.order) + _VISITS_OF_OVERHEAD
+        if epoch < _FEWEST_EPOCHS_TO_FINISH:
+            return value
+        due = self.finish_at < (np.inf if epoch >= self.last_chance else self.spent)
+        due = np.flatnonzero(due & (lane.active > 0) & ~optimal)
+        self.finish_at[due] = np.inf
+        done = [k for k in due if finish.finish(solver, k, self.floor[k], min(self.tol, 1e-8))]
+        if done:
+            value, _ = solver.evaluate()
+            lane.active[done] = 0
+        return value
+
+
 def _run(
     solver: DualSolver,
     settings: Settings,
@@ -116,46 +166,31 @@ def _run(
     validation: Validation | None,
     observer: Observer | None,
 ) -> _Outcome:
-    """Train the solver's lanes, and write them into the model. A lane stops when it is optimal."""
-    lane, group, outcome = solver.lane, solver.group, _Outcome()
-    coupled = settings.objective.loss.couples_lanes
-    floor = solver.geometry.targets.constant_loss[group] / 1000
-    needed = 1 + max(settings.patience - _USUAL_PATIENCE, 0) * (validation is None)
-    previous, streak = np.full(len(floor), np.inf), np.zeros(len(floor))
+    """Train the solver's lanes, and write them into the model."""
+    outcome, test = _Outcome(), _StoppingTest(solver, settings, validation is not None)
+    n_problems = 1 if settings.objective.loss.couples_lanes else len(solver.lanes)
 
     def publish(weights: Weights) -> Weights:
-        model.coef[group], model.intercept[group] = weights
+        model.coef[solver.group], model.intercept[solver.group] = weights
         return model
+
+    def snapshot() -> Weights:
+        coef, intercept = publish(solver.weights())
+        return Weights(coef.copy(), intercept.copy())
 
     for epoch in range(1, settings.max_epochs + 1):
         if solver.batch.cancelled:
             raise KeyboardInterrupt
         averaging = (epoch - 1) * len(solver.order) >= settings.average_from
-        solver.epoch(settings.shuffle, seed + (epoch << 32), restart_mean=not averaging)
+        solver.epoch(seed, settings.shuffle, restart_mean=not averaging)
         solver.core.swap_mean()
         value, excess = solver.evaluate()
         if not np.isfinite(value).all():
             raise _core.NotFinite
-        outcome.objectives.append(float((value / solver.divisor)[: 1 if coupled else None].sum()))
         if settings.tol is not None:
-            unit = np.maximum(np.abs(value), floor.sum() if coupled else floor)
-            allowed = max(settings.tol, _ROUNDING) * unit
-            optimal = excess <= allowed
-            if solver.geometry.moments is not None:  # the excess is then partly a guess
-                optimal &= np.abs(previous - value) <= 2 * allowed
-            if _DEBUG:
-                print(
-                    epoch,
-                    outcome.objectives[-1],
-                    (excess / unit).max(),
-                    (lane.loss_gap / unit).max(),
-                    lane.kappa[:3] / solver.geometry.kappa[:3],
-                    lane.visits[:3] / len(solver.order),
-                )
-            previous, streak = value, (streak + 1) * optimal
-            if epoch >= _FEWEST_EPOCHS:
-                lane.active[streak >= needed] = 0
-        stop = outcome.converged = not lane.active.any()
+            value = test.apply(epoch, value, excess)
+        outcome.objectives.append(float((value / solver.divisor)[:n_problems].sum()))
+        stop = outcome.converged = not solver.lane.active.any()
 
         score = None
         if validation is not None:
@@ -164,20 +199,12 @@ def _run(
             if settings.tol is not None and outcome.best.stalled(settings.tol, settings.patience):
                 stop = outcome.converged = True
         if observer is not None:
-            stop |= observer(
-                outcome.objectives[-1],
-                score,
-                lambda: Weights(*map(np.copy, publish(solver.weights()))),
-            )
+            stop |= observer(outcome.objectives[-1], score, snapshot)
         if stop or epoch == settings.max_epochs:
             break
         solver.core.swap_mean()  # back, in the lanes that go on
     publish(outcome.best.weights or Weights(solver.coef, solver.intercept()))
     return outcome
-
-
-import os
-_DEBUG = os.environ.get('DBG')
 
 
 def _experience(batch: Batch, n_rows: int, geometry: Geometry, gradients: np.ndarray) -> Experience:

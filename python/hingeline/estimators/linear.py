@@ -73,8 +73,14 @@ class LinearModel(BaseEstimator):
         coef = np.asarray(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
         coef = np.require(coef, np.float32 if coef.dtype == np.float32 else np.float64, "CAE")
         coef = np.atleast_2d(coef)
-        if coef.ndim > 2 or n_columns not in (None, coef.shape[1]) or not self._has_lanes(len(coef)):
-            raise ValueError(f"coef_ has the shape {coef.shape}, which fits neither X nor the outputs.")
+        if (
+            coef.ndim > 2
+            or n_columns not in (None, coef.shape[1])
+            or not self._has_lanes(len(coef))
+        ):
+            raise ValueError(
+                f"coef_ has the shape {coef.shape}, which fits neither X nor the outputs."
+            )
         return Weights(coef, np.full(len(coef), self._intercept(), np.float64))
 
     def _scores(self, X: Any) -> np.ndarray:
