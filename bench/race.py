@@ -26,10 +26,24 @@ from bench.quality import estimator
 GOAL = 1e-3
 TOLERANCES = 10 ** np.arange(0.5, -9, -0.5)
 PATIENCE = 20  # times our own, after which no peer is waited for
-DATA = (
-    "a9a w8a ijcnn1 imdb 20news mammography letter adult boston california bike "
-    "covertype-std-binary covertype-std covertype kdd mnist"
-).split()
+DATA = [
+    "a9a",
+    "w8a",
+    "ijcnn1",
+    "imdb",
+    "20news",
+    "mammography",
+    "letter",
+    "adult",
+    "boston",
+    "california",
+    "bike",
+    "covertype-std-binary",
+    "covertype-std",
+    "covertype",
+    "kdd",
+    "mnist",
+]
 
 Curve = list[tuple[float, float]]  # seconds and excess, by tolerance
 # Takes the tolerance; returns a model, the X to fit it on, and how to read its weights.
@@ -67,7 +81,11 @@ def entrants(case: Case, X: Matrix, n_rows: int) -> Iterator[tuple[str, Entrant]
         weights = np.reshape(model.coef_, (X.shape[1] + 1, -1)).T
         return weights[:, :-1], weights[:, -1]
 
-    options = {"lambda_1": strength / n_rows, "fit_intercept": False, "verbose": False}
+    options: dict[str, Any] = {
+        "lambda_1": strength / n_rows,
+        "fit_intercept": False,
+        "verbose": False,
+    }
     options |= {"n_threads": 1, "max_iter": 10**5, "multi_class": "ovr"}
     yield (
         "Cyanure",

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     double *output, *positive_weight, *negative_weight; /* as in hl_lane */
     double *l1, *l2, *active;
+    double *plain_h;            /* 1 / l2, if no column has a slot */
     double *kappa, *next_kappa; /* D_j = kappa stiffness_j */
     /* The intercept of the centred rows, its part of the proximal loop, and its first centre. */
     double *b, *b_z, *b_h, *b_centre, *b_momentum, *b_mean, *b_origin;

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.testing import assert_allclose, assert_equal
+from optimum import REGRESSION_LOSSES
 from sklearn.base import is_classifier
 from strategies import make_targets
 
@@ -86,3 +87,12 @@ def assert_unchanged(model, twin, X, y):
     """The model looks like the copy made earlier, and also goes on learning as that does."""
     assert_equal(fitted_state(model), fitted_state(twin))
     assert_same_model(stream(model, X, y), stream(twin, X, y), 1e-12)
+
+
+def default(loss, **parameters):
+    """A seeded SGD estimator of the class that the loss belongs to, under the default rule."""
+    parameters = {"random_state": 0} | parameters
+    if loss == "one_class":
+        return hingeline.SGDOneClassSVM(**parameters)
+    regression = loss in REGRESSION_LOSSES
+    return (hingeline.SGDRegressor if regression else hingeline.SGDClassifier)(loss, **parameters)

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from hingeline._core import Batch, NotFinite
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from strategies import LAYOUTS, make_rows, matrices, storages
 
+from hingeline._core import Batch, NotFinite
 from hingeline.engine.scoring import scores, winners
 
 # Rows, columns, density and lanes. Several lanes go feature-major on a CSR matrix with more

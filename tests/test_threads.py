@@ -43,10 +43,10 @@ def test_seeded_fits_in_several_threads_equal_those_in_one(task):
             assert_same_model(model, fit(seed))
 
 
-def interrupt_an_endless_fit(n_rows, n_jobs, early_stopping):
+def interrupt_an_endless_fit(n_rows, n_jobs, early_stopping, rule):
     X = make_rows(n_rows)
     y = make_targets(X, 3)
-    model = classifier(n_jobs=n_jobs).fit(X[:, :4], y)
+    model = classifier(n_jobs=n_jobs, **rule).fit(X[:, :4], y)
     twin = copy.deepcopy(model)
     model.set_params(max_iter=10**12, early_stopping=early_stopping)
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -59,10 +59,11 @@ def interrupt_an_endless_fit(n_rows, n_jobs, early_stopping):
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize(("n_rows", "early_stopping"), [(60, False), (5000, False), (5000, True)])
-def test_ctrl_c_stops_fit_and_leaves_the_model_as_it_was(n_rows, early_stopping, n_jobs):
+@pytest.mark.parametrize("rule", [{}, {"learning_rate": "auto", "eta0": None, "power_t": None}])
+def test_ctrl_c_stops_fit_and_leaves_the_model_as_it_was(rule, n_rows, early_stopping, n_jobs):
     # In a child, so that a fit which ignores the signal can be ended.
     child = multiprocessing.get_context("fork").Process(
-        target=interrupt_an_endless_fit, args=(n_rows, n_jobs, early_stopping)
+        target=interrupt_an_endless_fit, args=(n_rows, n_jobs, early_stopping, rule)
     )
     child.start()
     child.join(5)

@@ -39,7 +39,7 @@ INLINE double measure_lane(const Workspace *space, Centred x, const double *h) {
 INLINE vec measure_lanes(const hl_dual *dual, const Workspace *space, Centred x, int64_t k, uint64_t bits) {
     vec q = splat(0);
 #if SPARSE
-    if (is_uniform(dual)) return square_length(x) / load(dual->lanes.l2 + k) + load(dual->lanes.b_h + k);
+    if (is_uniform(dual)) return square_length(x) * load(dual->lanes.plain_h + k) + load(dual->lanes.b_h + k);
 #endif
     if (dual->side_by_side) q = measure_side_by_side(space, x, dual->h + k, dual->slot_stride);
     else EACH_BIT(bits, u) q = with_lane(q, u, measure_lane(space, x, dual->h + (k + u) * dual->slot_stride));
@@ -80,7 +80,7 @@ INLINE void move_lanes(const hl_dual *dual, const Workspace *space, Centred x, i
     store(l->b_z + k, b_z);
     store(l->b + k, choose(moved, load(l->b_h + k) * b_z, load(l->b + k)));
     if (is_uniform(dual))
-        add_to_lanes(dual, x, k, bits, only(moved, amounts / load(l->l2 + k)));
+        add_to_lanes(dual, x, k, bits, amounts * load(l->plain_h + k));
     else if (dual->side_by_side) {
         /* A lane that has stopped holds its mean in w, and must not have it rewritten from z. */
         double *restrict w = dual->w + k, *restrict z = dual->z + k;

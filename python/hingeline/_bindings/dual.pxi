@@ -43,7 +43,7 @@ cdef extern from "hingeline.h" nogil:
 MOST_LANES = HL_MOST_LANES
 DUAL_SCALARS = tuple(
     """
-    output positive_weight negative_weight l1 l2 active kappa next_kappa
+    output positive_weight negative_weight l1 l2 active plain_h kappa next_kappa
     b b_z b_h b_centre b_momentum b_mean b_origin anchor_smoothing anchor_bound anchor_dual
     least_gain reach repeats kept dual_square stepped score_change gain stepped_square stepped_size
     size residual b_size b_residual penalty_gap loss loss_gap

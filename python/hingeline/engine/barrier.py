@@ -1,7 +1,7 @@
 """A primal-dual interior-point method with Mehrotra's corrector, for
 
 min over x of   x.(ridge x) / 2 + cost.x
-                + sum_r max over low_r <= a <= high_r of  a (target_r - A_r x) - smoothing_r a^2 / 2.
+    + sum_r max over low_r <= a <= high_r of  a (target_r - A_r x) - smoothing_r a^2 / 2.
 """
 
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ def minimise(
     target, smoothing = terms.target, terms.smoothing
     bounds = np.stack([terms.low, terms.high])
     bounded = np.isfinite(bounds)
-    n_bounds = max(np.count_nonzero(bounded), 1)
+    n_bounds = max(int(np.count_nonzero(bounded)), 1)
     a = (np.maximum(terms.low, -terms.size) + np.minimum(terms.high, terms.size)) / 2
     slack = np.where(bounded, _SIDES * (a - bounds), 1.0)
     prices = bounded * (1e5 * unit / n_bounds) / slack

@@ -77,6 +77,8 @@ class DualSolver:
             self._set_anchor()
         else:
             self.stiffness[-1] = np.inf
+        if geometry.moments is None:
+            lane.plain_h[:] = 1 / lane.l2
         self._place_start(start)
         self.core = _core.Dual(batch, self, objective, geometry.frame)
 
@@ -153,7 +155,7 @@ class DualSolver:
         )
 
     def evaluate(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each lane's objective at the present w, and an estimate of its excess over the optimum."""
+        """Each lane's objective at the present w, and an estimate of its excess."""
         lane, objective, coef = self.lane, self.objective, self.coef
         anchor_loss, anchor_gap = self._settle_anchor()
         self.core.evaluate()

@@ -10,7 +10,7 @@ from hingeline._core import Batch
 from hingeline.engine.arrays import round_up
 
 _SAMPLE = 256
-# Centring a sparse column adds an entry to every row, so it must be nearly all offset to deserve it.
+# Centring a sparse column adds an entry to every row, so it must be nearly all offset.
 _SPARSE_OFFSET_SHARE = 0.97
 
 

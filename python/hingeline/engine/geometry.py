@@ -18,7 +18,8 @@ from hingeline.engine.settings import Objective
 
 # A kinked loss pulls equally hard near and far, so it needs shorter steps than a smooth one.
 _KINK_STIFFNESS = 8.0
-# While a step's q is at most this under L2 alone, a proximal term would only cost time.
+# On wide sparse rows, a proximal term only costs time while q is at most this under L2 alone.
+_MOST_ENTRIES_PER_COLUMN = 1000
 _LONGEST_PLAIN_STEP = 4.0
 # In that case, the intercept's share of q.
 _INTERCEPT_SHARE = 0.01
@@ -80,7 +81,8 @@ def survey(
     if objective.loss_weight is not None:
         divisor = np.full(len(lanes), 1 / objective.loss_weight)
 
-    plain = batch.sparse and not (needs_slots or objective.thresholded or objective.intercept_cost)
+    wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
+    plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
     if plain or len(rows) < batch.n_rows:  # or else the moments see every value
         check_square("X", square_sum := batch.square_sum())
     if plain and objective.l2 > 0:

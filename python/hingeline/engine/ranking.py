@@ -59,7 +59,8 @@ def fit(problem: Problem, pairs: Pairs, settings: Settings, observer: Observer |
     random = np.random.default_rng(problem.seeds[0])
     better, worse = pairs.sample(pairs.per_epoch, random).T
     learner = AdaptiveLearner(objective, 1, batch.n_columns, batch.sparse)
-    values, progress, converged = [], BestEpoch(), False
+    values: list[float] = []
+    progress, converged = BestEpoch(), False
     while len(values) < settings.max_epochs and not converged:
         sampled = Batch(batch.matrix, batch.sparse).pair(pairs.sample(pairs.per_epoch, random))
         learner = learner.update(sampled, problem.lanes, settings, None, 0)

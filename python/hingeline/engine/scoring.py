@@ -16,7 +16,9 @@ def scores(
     """Rows by lanes. NaN or infinity in X raises NotFinite, which carries the scores."""
     n_lanes, stride = len(intercept), 0
     n_rows = batch.n_rows if rows is None else len(rows)
-    if n_lanes > 2 and batch.sparse and batch.n_entries > batch.n_columns:
+    if n_lanes <= 2:
+        pass
+    elif batch.sparse and batch.n_entries > batch.n_columns:
         stride = round_up(n_lanes, _core.PADDING)
         coef = _core.feature_major(coef, n_lanes, aligned(np.empty, batch.n_columns, stride))
     elif (

@@ -24,7 +24,7 @@ from hingeline.engine.settings import Settings
 from hingeline.engine.threads import map_jobs
 
 LANE_MEMORY = 512 << 20  # bytes of per-lane state at any one time, unless one lane needs more
-_FEWEST_EPOCHS = 3
+_FEWEST_EPOCHS_TO_LEVEL = 6
 _FEWEST_EPOCHS_TO_FINISH = 10
 _VISITS_OF_OVERHEAD = 2000  # an epoch's Python, in visits to a row
 _ROUNDING = 1e-13
@@ -134,24 +134,27 @@ class _StoppingTest:
         allowed = self.tol * np.maximum(np.abs(value), self.floor)
         optimal = excess <= allowed
         self.values.append(value)
-        if solver.geometry.moments is not None and epoch > 1:
+        if solver.geometry.moments is not None:
             # The excess is then partly a guess. A large last gain shows it up; and it is too gloomy
             # if the whole second half of the epochs has gained next to nothing.
-            optimal &= np.abs(self.values[-2] - value) <= 10 * allowed
-            if epoch >= 2 * _FEWEST_EPOCHS:
+            optimal &= epoch > 1 and np.abs(self.values[-2] - value) <= 10 * allowed
+            if epoch >= _FEWEST_EPOCHS_TO_LEVEL:
                 levelled = np.abs(self.values[epoch // 2 - 1] - value) <= allowed
                 optimal |= levelled & (excess <= 30 * allowed)
         self.streak = (self.streak + 1) * optimal
-        if epoch >= _FEWEST_EPOCHS:
-            lane.active[self.streak >= self.needed] = 0
+        lane.active[self.streak >= self.needed] = 0
         # Switching when the steps have cost as much as a finish would is never far from the best.
         self.spent += lane.visits + len(solver.order) + _VISITS_OF_OVERHEAD
         if epoch < _FEWEST_EPOCHS_TO_FINISH:
             return value
         due = self.finish_at < (np.inf if epoch >= self.last_chance else self.spent)
-        due = np.flatnonzero(due & (lane.active > 0) & ~optimal)
+        due &= (lane.active > 0) & ~optimal
         self.finish_at[due] = np.inf
-        done = [k for k in due if finish.finish(solver, k, self.floor[k], min(self.tol, 1e-8))]
+        done = [
+            k
+            for k in np.flatnonzero(due).tolist()
+            if finish.finish(solver, k, self.floor[k], min(self.tol, 1e-8))
+        ]
         if done:
             value, _ = solver.evaluate()
             lane.active[done] = 0

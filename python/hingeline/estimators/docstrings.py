@@ -12,7 +12,7 @@ _ENTRIES = {
     "inversely proportional to the counts, which `partial_fit` keeps running.",
     "early_stopping": "bool\nHold out `validation_fraction` of the rows, and stop when their "
     "score stalls.",
-    "epsilon": "float\nHalf-width of the quadratic zone of Huber's loss, or of the insensitive zone.",
+    "epsilon": "float\nHalf-width of Huber's quadratic zone, or of the insensitive zone.",
     "eta0": "float or None\nFirst, or constant, rate of a named schedule; None is 0.01. Under "
     '"auto", a number selects scikit-learn\'s default schedule.',
     "fit_intercept": "bool\nWhether to learn an intercept.",
@@ -30,7 +30,7 @@ _ENTRIES = {
     "quantile": 'float\nThe quantile that loss="quantile" predicts.',
     "random_state": "int, RandomState or None\nSeeds the row order and the hold-out.",
     "shuffle": "bool\nVisit the rows in random order.",
-    "tol": 'float or None\nUnder "auto", the relative excess over the optimal objective at which to '
+    "tol": 'float or None\nUnder "auto", the relative excess over the optimum at which to '
     "stop. Otherwise, the gain below which an epoch has stalled. None runs `max_iter` epochs.",
     "validation_fraction": "float\nShare of the rows that `early_stopping` holds out.",
     "verbose": "int\nPrint a line for each epoch.",
@@ -45,8 +45,8 @@ _ENTRIES = {
     "coef_init": "array-like or None\nWeights to start from.",
     "intercept_init": "array-like or None\nIntercepts to start from.",
     "offset_init": "array-like or None\nOffset to start from.",
-    "qid": "array-like of shape (n_samples,) or None\nThe query of each row. Only rows of one query "
-    "are compared; None puts all in one.",
+    "qid": "array-like of shape (n_samples,) or None\nThe query of each row. Only rows of one "
+    "query are compared; None puts all in one.",
     "sample_weight": "array-like of shape (n_samples,), float or None\nWeight of each row.",
     "X_val": "{array-like, sparse matrix} or None\nRows to stop early on. The epoch that scores "
     "best on them is kept.",

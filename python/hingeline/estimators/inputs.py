@@ -45,16 +45,18 @@ def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
     if X.shape[0] > MOST_ROWS:
         raise ValueError(f"X has {X.shape[0]} rows, and one call takes at most {MOST_ROWS}.")
     if not sparse.issparse(X):
-        return Batch(_packed(X), False)
+        return Batch(packed(X), False)
     index = np.promote_types(np.promote_types(X.indices.dtype, X.indptr.dtype), np.int32)
     matrix = sparse.csr_array(X.shape, dtype=X.dtype)
-    matrix.data = _packed(X.data)
-    matrix.indices, matrix.indptr = _packed(X.indices, index), _packed(X.indptr, index)
+    matrix.data = packed(X.data)
+    matrix.indices, matrix.indptr = packed(X.indices, index), packed(X.indptr, index)
     return Batch(matrix, True)
 
 
-def _packed(array: np.ndarray, dtype: Any = None) -> np.ndarray:
-    return np.require(array, dtype or array.dtype.newbyteorder("="), "CAE")
+def packed(array: np.ndarray, dtype: Any = None) -> np.ndarray:
+    """The array as the core reads it: C-ordered, aligned and in native byte order."""
+    dtype = dtype or array.dtype.newbyteorder("=")
+    return np.array(array, dtype, order="C", copy=None if array.flags.aligned else True)
 
 
 def _check_structure(X: Any) -> None:
@@ -110,14 +112,12 @@ def read_outputs(estimator: BaseEstimator, y: Any, n_rows: int) -> np.ndarray:
 
 def finite_doubles(values: Any, name: str) -> np.ndarray:
     if type(values) is np.ndarray and values.dtype.kind in "fiub":
-        values = np.array(
-            values, np.float64, order="C", copy=None if values.flags.aligned else True
-        )
+        values = packed(values, np.float64)
         # One row is common in partial_fit, where a NumPy reduction would double the time.
         if values.item() * 0 == 0 if values.size == 1 else np.isfinite(values).all():
             return values
     try:
-        return _packed(check_array(values, dtype=np.float64, ensure_2d=False, input_name=name))
+        return packed(check_array(values, dtype=np.float64, ensure_2d=False, input_name=name))
     except TypeError as error:  # such as pandas' NA
         raise ValueError(f"{name} holds a value that is missing or not a number: {error}") from None
 

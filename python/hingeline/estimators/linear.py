@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from hingeline._core import Batch, NotFinite, Unreadable
 from hingeline.engine import scoring
 from hingeline.engine.problem import Learner, Weights
-from hingeline.estimators.inputs import check_finite, read_rows
+from hingeline.estimators.inputs import check_finite, packed, read_rows
 
 
 class Reported:
@@ -71,7 +71,7 @@ class LinearModel(BaseEstimator):
     def _public_weights(self, n_columns: int | None = None) -> Weights:
         """Whatever is in the public attributes, as arrays that the core can read."""
         coef = np.asarray(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
-        coef = np.require(coef, np.float32 if coef.dtype == np.float32 else np.float64, "CAE")
+        coef = packed(coef, np.float32 if coef.dtype == np.float32 else np.float64)
         coef = np.atleast_2d(coef)
         if (
             coef.ndim > 2

@@ -36,7 +36,7 @@ class OnlineModel(TrainedModel):
     average: bool | int = False
     t_: float
 
-    def _sgd_settings(self, objective: Objective, rate: str, **schedule: float) -> Settings:
+    def _sgd_settings(self, objective: Objective, rate: str, **schedule: Any) -> Settings:
         if rate == "optimal" and not schedule["alpha"]:
             raise ValueError(
                 "alpha must be > 0 since learning_rate is 'optimal', which divides by it."
@@ -74,7 +74,7 @@ class OnlineModel(TrainedModel):
             self._roll_back(before)
             raise
         del before
-        # Whoever holds on to an earlier `coef_` sees it change, and may edit it, as in scikit-learn.
+        # Whoever still holds an earlier `coef_` sees it change and may edit it, as upstream.
         if self._coef is not None and getrefcount(self._coef) > 2:
             self.coef_  # noqa: B018
         return self

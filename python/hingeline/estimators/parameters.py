@@ -34,14 +34,14 @@ def between(low: float, high: float, brackets: str = "[)") -> Allowed:
     closed = [end for end, bracket in zip((low, high), brackets, strict=True) if bracket in "[]"]
     return Allowed(
         f"a float in the range {brackets[0]}{low}, {high}{brackets[1]}",
-        lambda v: isinstance(v, (float, int, Real)) and (low < v < high or v in closed),
+        lambda v: isinstance(v, (float, int, Real)) and (low < float(v) < high or v in closed),
     )
 
 
 def integer(low: float, high: float = inf) -> Allowed:
     return Allowed(
         f"an int in the range [{low}, {high})",
-        lambda v: isinstance(v, (int, Integral)) and low <= v < high,
+        lambda v: isinstance(v, (int, Integral)) and low <= int(v) < high,
     )
 
 

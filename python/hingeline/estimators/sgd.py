@@ -32,14 +32,11 @@ class SupervisedSGD(OnlineModel):
 
 
 def choose_schedule(model: Any, usual_rate: str, usual_power: float) -> dict[str, Any]:
-    """The rate and its numbers. Giving a number asks for the schedule that scikit-learn would use."""
+    """The rate and its numbers. Giving a number asks for scikit-learn's default schedule."""
     rate, eta0, power_t = model.learning_rate, model.eta0, model.power_t
     # The perceptron's optimum is w = 0: only its path is of any use.
-    if rate == "auto" and (eta0, power_t, getattr(model, "loss", None) == "perceptron") != (
-        None,
-        None,
-        False,
-    ):
+    perceptron = getattr(model, "loss", None) == "perceptron"
+    if rate == "auto" and (eta0 is not None or power_t is not None or perceptron):
         rate = usual_rate
     return {
         "rate": rate,

@@ -11,7 +11,7 @@ from hingeline.estimators import probabilities
 from hingeline.estimators.classification import OnlineClassifier
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.parameters import one_of
-from hingeline.estimators.sgd import RATES, choose_schedule, SupervisedSGD, sgd_settings
+from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
 
 
 class WeightedClassifier(OnlineClassifier, SupervisedSGD):

@@ -7,7 +7,7 @@ from hingeline.engine.settings import Settings
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.regression import OnlineRegressor
-from hingeline.estimators.sgd import RATES, choose_schedule, SupervisedSGD, sgd_settings
+from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
 
 
 @documented(

@@ -42,10 +42,10 @@ class Data:
 
 
 @cache
-def _rules_of(cls: type["TrainedModel"]) -> tuple[dict[str, Allowed], Callable[[Any], Any]]:
+def _rules_of(cls: Any) -> tuple[dict[str, Allowed], Callable[[Any], Any]]:
     """The rules of a class's parameters, and a quick way to read their values."""
     owner = next(base for base in cls.__mro__ if "_rules" in vars(base))
-    names = list(inspect.signature(owner.__init__).parameters)[1:]
+    names = list(inspect.signature(owner).parameters)
     return {name: (SHARED_RULES | cls._rules)[name] for name in names}, attrgetter(*names)
 
 
@@ -88,7 +88,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
 
     def _settings(self) -> Settings:
         """The checked parameters, worked out anew only after one has been replaced."""
-        rules, read_values = _rules_of(type(self))
+        rules, read_values = _rules_of(self.__class__)  # type: ignore[arg-type]
         values = read_values(self)
         if self._plan is None or not same_objects(values, self._plan[0]):
             check_parameters(type(self).__name__, rules, values)

@@ -1,0 +1,114 @@
+from typing import Any, Self
+
+import numpy as np
+
+PADDING: int
+MOST_ROWS: int
+MOST_LANES: int
+CPU_PATHS: tuple[str, ...]
+FAMILIES: tuple[str, ...]
+RATES: tuple[str, ...]
+SCHEDULED_SCALARS: tuple[str, ...]
+DUAL_SCALARS: tuple[str, ...]
+COLUMN_FIELDS: tuple[str, ...]
+STREAM_SCALARS: tuple[str, ...]
+STREAM_LANE_SCALARS: tuple[str, ...]
+
+class Unreadable(TypeError): ...
+class NotFinite(ArithmeticError): ...
+
+def cpu_path() -> str: ...
+def use_cpu_path(name: str) -> None: ...
+def same_objects(first: tuple[Any, ...], second: tuple[Any, ...]) -> bool: ...
+def square_sum(values: np.ndarray) -> float: ...
+
+class Batch:
+    matrix: Any
+    targets: Any
+    weights: np.ndarray | None
+    pairs: np.ndarray | None
+    sparse: bool
+    single_precision: bool
+    cancelled: bool
+    n_rows: int
+    n_columns: int
+    n_entries: int
+    def __init__(self, matrix: Any, sparse: bool) -> None: ...
+    def label(self, targets: np.ndarray | None, weights: np.ndarray | None) -> Self: ...
+    def pair(self, pairs: np.ndarray | None) -> Self: ...
+    def repeats_a_column(self) -> bool: ...
+    def square_sum(self) -> float: ...
+
+def apply_loss(
+    loss: Any, operation: str, y: np.ndarray, f: np.ndarray, q: float, out: np.ndarray
+) -> np.ndarray: ...
+def scores(
+    batch: Batch,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    stride: int,
+    rows: np.ndarray | None,
+    out: np.ndarray,
+) -> np.ndarray: ...
+def feature_major(coef: np.ndarray, n_lanes: int, out: np.ndarray) -> np.ndarray: ...
+def winners(scores: np.ndarray, out: np.ndarray) -> np.ndarray: ...
+
+class Schedule:
+    def __init__(self, settings: Any) -> None: ...
+    def run(
+        self,
+        batch: Batch,
+        lanes: np.ndarray,
+        state: Any,
+        k: int,
+        l1_paid: np.ndarray | None,
+        held_out: np.ndarray | None,
+        n_trained: int,
+        seed: int,
+        order: np.ndarray,
+        costs: np.ndarray,
+        judge: bool,
+    ) -> None: ...
+    def judge(self, scalars: np.ndarray, measure: float) -> None: ...
+    def try_pass(
+        self,
+        batch: Batch,
+        lanes: np.ndarray,
+        state: Any,
+        seeds: np.ndarray | None,
+        step: float,
+        limit: float,
+    ) -> bool: ...
+
+def scheduled_ran_away(scalars: np.ndarray) -> bool: ...
+def scheduled_report(
+    state: Any, n_columns: int, batch: Batch | None, coef: np.ndarray, intercept: np.ndarray
+) -> None: ...
+def column_moments(batch: Batch, frame: Any, rows: np.ndarray, sums: np.ndarray) -> None: ...
+
+class Dual:
+    def __init__(self, batch: Batch, state: Any, objective: Any, frame: Any) -> None: ...
+    def epoch(
+        self,
+        order: np.ndarray,
+        room: np.ndarray,
+        seed: int,
+        shuffle: bool,
+        restart_mean: bool,
+        centre_on_mean: bool,
+    ) -> None: ...
+    def swap_mean(self) -> None: ...
+    def evaluate(self) -> None: ...
+    def combine(self) -> None: ...
+
+class Adaptive:
+    writable: bool
+    def __init__(self, state: Any, writable: bool) -> None: ...
+    def train(
+        self, batch: Batch, lanes: np.ndarray, shuffle: bool, seed: int, may_interrupt: bool
+    ) -> None: ...
+    def refresh(self) -> None: ...
+    def assign(self, coef: np.ndarray, intercept: np.ndarray) -> None: ...
+    def report(
+        self, batch: Batch | None, coef: np.ndarray, intercept: np.ndarray
+    ) -> np.ndarray: ...
