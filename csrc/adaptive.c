@@ -71,6 +71,7 @@ static void recentre(const hl_adaptive *model, int64_t j) {
     const double shift = centred ? *sum / total : -*centre;
     if (shift == 0 && (old_scale > 0 || *squares == 0)) return;
     *squares = greater(*squares - shift * (2 * *sum - shift * total), 0);
+    if (model->stream->n_rows == 1 && centred) *squares = 0; /* what is left is rounding error */
     *sum -= shift * total;
     *centre += shift;
     const double scale = *squares > 0 ? sqrt(*squares / (*centre != 0 ? total : non_zeros)) : 0;
@@ -164,7 +165,7 @@ void hl_adaptive_snapshot(const hl_adaptive *model) {
 
 void hl_adaptive_assign(const hl_adaptive *model, int64_t k, const double *coef, double intercept) {
     for (int64_t j = 0; j < model->n_columns; j++) {
-        const double w = model->objective.positive ? greater(coef[j], 0) : coef[j];
+        const double w = coef[j];
         set_weight(model, k, coordinate(column(model, j), model->field_stride, k), w);
         model->means[k * model->n_columns + j] = w;
         intercept += w * column(model, j)[HL_CENTRE * model->field_stride];

@@ -10,11 +10,13 @@ INLINE int has_real_scores(const hl_loss *loss) {
     return loss->family == HL_QUADRATIC && !loss->signed_targets;
 }
 
-/* Welford's update; the lane's weight already includes this row's. */
-INLINE void add_target(hl_stream_lane *lane, double y, double weight) {
-    const double deviation = y - lane->target_mean;
-    lane->target_mean += deviation * (weight / lane->weight);
-    lane->target_squares += weight * deviation * (y - lane->target_mean);
+/* Welford's update; the lane's weight already includes this row's. A loss whose pull is bounded
+ * shrugs off a wild target, and so must the spread. */
+INLINE void add_target(const hl_loss *loss, hl_stream_lane *lane, double y, double weight) {
+    const double limit = isinf(loss->upper) || lane->spread == 0 ? INFINITY : 8 * lane->spread;
+    const double deviation = clip(y - lane->target_mean, -limit, limit), share = weight / lane->weight;
+    lane->target_mean += deviation * share;
+    lane->target_squares += weight * deviation * deviation * (1 - share);
 }
 
 /* Without an intercept, the weights must supply the mean as well. */

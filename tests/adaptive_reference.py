@@ -80,7 +80,7 @@ class Stream:
         self.scale = scale
         self.hold(w, changed)
         sigma, self.spread = self.sigma(), self.score_spread()
-        self.eta = self.spread / np.sqrt(self.entries())
+        self.eta = 1.5 * self.spread / np.sqrt(self.entries())
         self.z += (self.sigma() - sigma) * w
         self.next_refresh = 2 * len(self.X)
 
@@ -90,13 +90,21 @@ class Stream:
         stale = (x != 0) & ((now > tolerance * self.scale**2) | (tolerance * now < self.scale**2))
         before = np.divide(np.maximum(squares - s * x**2, 0), older, now.copy(), where=older > 0)
         shrink = np.divide(before, now, np.ones(len(x)), where=now > tolerance * before)
-        w = self.w() * np.sqrt(shrink)
+        # Only the part of the denominator that is sigma grows with the scale.
+        shrink, ridge = np.sqrt(np.where(stale, shrink, 1)), self.l2 * self.total
+        factor = shrink * self.denominator() / (shrink * ridge + self.sigma() + 1e-300)
+        factor = np.where((shrink < 1) & (self.root > 0), factor, 1)
+        w, self.mean_w = self.w() * factor, self.mean_w * factor
         self.scale = np.where(stale, np.sqrt(now), self.scale)
         self.hold(w, stale)
 
     def pull(self, y, f):
         options = (getattr(self.model, name, 0) for name in ("epsilon", "quantile"))
         return -plain_loss(self.loss, y, f, *options)[1]
+
+    def steady_pull(self, y, f):
+        """None from a score that is within rounding of costing nothing."""
+        return min((self.pull(y, f * (1 + e)) for e in (-1e-13, 0, 1e-13)), key=abs)
 
     def pull_after_step(self, y, f, q):
         limit = self.pull(y, f)
@@ -107,7 +115,7 @@ class Stream:
     def step(self, x, y, s):
         w, sigma, first = self.w(), self.sigma(), self.root == 0
         f, coupled = w @ x + self.b, self.loss == "multinomial"
-        pull = (y > 0) - softmax(f) if coupled else np.array([*map(self.pull, y, f)], float)
+        pull = (y > 0) - softmax(f) if coupled else np.array([*map(self.steady_pull, y, f)], float)
         pull *= self.eta > 0
         self.root = np.hypot(self.root, s * np.outer(pull, x))
         self.z += np.where(first, 0, (self.sigma() - sigma) * w)
@@ -136,10 +144,17 @@ class Stream:
     def run(self, X, Y, weights):
         """The reported weights and intercepts."""
         X, Y, weights = X[weights > 0], Y[weights > 0], weights[weights > 0]
+        tamed = Y.astype(float)  # the targets that the spread is taken from
         if self.model.fit_intercept and self.loss not in SIGNED:
             self.b += Y[0] if self.real else np.log(Y[0] + 0.5)
         for n in range(1, len(X) + 1):
-            self.X, self.Y, self.s, self.total = X[:n], Y[:n], weights[:n], weights[:n].sum()
+            if self.real and "squared" not in self.loss and n > 1:
+                mean, limit = (
+                    self.s @ self.Y / self.total,
+                    np.where(self.spread, 8 * self.spread, np.inf),
+                )
+                tamed[n - 1] = np.clip(Y[n - 1], mean - limit, mean + limit)
+            self.X, self.Y, self.s, self.total = X[:n], tamed[:n], weights[:n], weights[:n].sum()
             outgrown = self.real and (self.score_spread() > 2 * self.spread).any()
             if outgrown or n >= self.next_refresh:
                 self.refresh()
@@ -149,7 +164,7 @@ class Stream:
             if n >= self.next_snapshot:
                 self.mean_w, self.mean_b = self.mean()
                 self.last_snapshot = n
-                self.next_snapshot = n + max(n / 256, X.shape[1] / self.entries())
+                self.next_snapshot = n + max(n / 256, 4 * X.shape[1] / self.entries())
         w, b = self.mean()
         w *= self.w() != 0
         return w, b - w @ self.centre

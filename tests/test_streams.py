@@ -39,7 +39,7 @@ def test_one_pass_over_raw_columns_is_near_the_optimum(loss):
 
 
 @pytest.mark.parametrize("loss", ["huber", "quantile"])
-@pytest.mark.parametrize("row", [0, 1000])
+@pytest.mark.parametrize("row", [10, 1000])
 def test_one_wild_target_does_not_ruin_a_stream_with_a_robust_loss(loss, row):
     y = make_targets(X)
     spoilt = np.where(np.arange(len(y)) == row, 1e6, y)

@@ -34,7 +34,9 @@ INLINE int update_scales(const hl_adaptive *model, const Window *window, double 
     const double total = model->stream->weight, tolerance = SCALE_TOLERANCE * SCALE_TOLERANCE;
     int changed = 0;
     EACH_VECTOR(window, e) {
-        const vec centre = load(FIELD(window, HL_CENTRE) + e), x = load(window->x + e) - centre;
+        const vec centre = load(FIELD(window, HL_CENTRE) + e), off = load(window->x + e) - centre;
+        /* A weighted mean of equal values may miss them by a rounding error. */
+        const vec x = choose(off * off > 1e-30 * centre * centre, off, splat(0));
         const vec count = choose(centre != 0, splat(total), load(FIELD(window, HL_NON_ZEROS) + e));
         const vec scale = load(FIELD(window, HL_SCALE) + e), squares = load(FIELD(window, HL_SQUARES) + e);
         const vec expected = scale * scale * count;
@@ -123,10 +125,16 @@ INLINE int add_targets(const hl_batch *batch, const hl_adaptive *model, int64_t 
             lane->intercept = loss->family == HL_POISSON ? log(y + 0.5) : y;
         lane->weight += weight;
         if (!has_real_scores(loss)) continue;
-        add_target(lane, y, weight);
+        add_target(loss, lane, y, weight);
         outgrown |= target_spread(model, lane) > 2 * lane->spread;
     }
     return outgrown;
+}
+
+/* A step often lands a score right on a kink. Whether it still pulls must not be up to rounding. */
+INLINE double steady_pull(const hl_loss *loss, double y, double f) {
+    if (loss->family == HL_QUADRATIC && fabs(quadratic_excess(loss, y, f)) < 1e-13 * fabs(f)) return 0;
+    return loss_pull(loss, y, f);
 }
 
 INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Window *window, int64_t i,
@@ -139,7 +147,7 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     for (int64_t k = 0; k < n_lanes; k++) {
         step->f[k] = read_weights(window, coordinates(model, window, k, step->w + k * room)) +
                      model->scalars[k].intercept;
-        if (!together) step->pull[k] = loss_pull(loss, step->y[k], step->f[k]);
+        if (!together) step->pull[k] = steady_pull(loss, step->y[k], step->f[k]);
     }
     if (together) multinomial_pull(batch->classes[i], step->f, n_lanes, step->pull);
     for (int64_t k = 0; k < n_lanes; k++) {

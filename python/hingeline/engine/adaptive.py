@@ -109,7 +109,7 @@ class AdaptiveLearner:
             weights = self.weights()
             if self.stream[_STREAM["n_rows"]]:
                 learner.core.refresh()
-            learner.core.assign(*weights)
+            learner.core.assign(*weights.within(settings))
         learner.objective = settings.objective
         learner.stream[_STREAM["average_from"]] = settings.average_from
         learner.core.train(batch, lanes, settings.shuffle, 0 if seeds is None else seeds[0], long)
@@ -133,7 +133,7 @@ class AdaptiveLearner:
         learner.fields[:_N_SHARED] = self.fields[:_N_SHARED]
         learner.fields[_N_SHARED::2] = self.fields[_N_SHARED::2][sources] * signs[:, None]
         learner.fields[_N_SHARED + 1 :: 2] = (
-            self.fields[_N_SHARED + 1 :: 2][sources] * abs(signs)[:, None]
+            self.fields[_N_SHARED + 1 :: 2][sources] * (signs != 0)[:, None]
         )
         learner.means[:] = self.means[sources] * signs[:, None]
         learner.scalars[:] = self.scalars[sources]

@@ -4,8 +4,7 @@ min over x of   x.(ridge x) / 2 + cost.x
     + sum_r max over low_r <= a <= high_r of  a (target_r - A_r x) - smoothing_r a^2 / 2.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
@@ -23,8 +22,7 @@ class Rows(Protocol):
         """At least the upper triangle of A' diag(weights) A."""
 
 
-@dataclass
-class Terms:
+class Terms(NamedTuple):
     """One number for each row of A. `size` is the order of magnitude of its dual."""
 
     target: np.ndarray

@@ -34,7 +34,10 @@ def lower_bound(solver: DualSolver) -> np.ndarray:
         linear -= loss.epsilon * np.abs(duals).sum(axis=0)
     solver.w[:] = 0
     solver.core.combine()
-    pull_on_intercept = np.einsum("ik->k", duals) * (objective.intercept_scaling or 0)
+    total, frame = np.einsum("ik->k", duals), solver.geometry.frame
+    if not objective.free_intercept:  # the rows were centred, and the duals need not sum to 0
+        solver.coef[:, frame.centred_columns] += np.outer(total, frame.centres[: frame.n_centred])
+    pull_on_intercept = total * (objective.intercept_scaling or 0)
     if objective.l1:
         largest = np.maximum(np.abs(solver.coef).max(axis=1), np.abs(pull_on_intercept))
         most = lane.l1 / np.maximum(largest, lane.l1)

@@ -111,6 +111,11 @@ class DualSolver:
                 np.log(np.maximum(mean, 1e-100)) if objective.loss.family == "poisson" else mean
             )
             lane.b_origin[:] = lane.b_centre[:] = origin
+        elif objective.free_intercept and objective.loss.family in ("logistic", "multinomial"):
+            share = np.clip((1 + geometry.targets.mean[self.group]) / 2, 1e-12, 1 - 1e-12)
+            lane.b_centre[:] = np.log(
+                share if objective.loss.couples_lanes else share / (1 - share)
+            )
         if objective.intercept_cost and objective.fit_intercept:
             # Equal duals balance the intercept's cost, and put w at the mean row.
             assert geometry.moments is not None
@@ -148,6 +153,14 @@ class DualSolver:
             np.maximum(kappa, first / _KAPPA_RANGE), first * _KAPPA_RANGE
         )
 
+    def objective_at(self, weights: Weights) -> np.ndarray:
+        """Of other weights, before the first epoch."""
+        self.coef[:] = weights.coef[self.group]
+        self.lane.b[:] = weights.intercept[self.group] + self.geometry.frame.offset(self.coef)
+        value, _ = self.evaluate()
+        self.coef[:] = self.lane.b[:] = 0
+        return value
+
     def shared(self, amounts: np.ndarray) -> np.ndarray:
         """Lanes that the loss couples are one problem, and each gets the total."""
         return (
@@ -159,6 +172,7 @@ class DualSolver:
         lane, objective, coef = self.lane, self.objective, self.coef
         anchor_loss, anchor_gap = self._settle_anchor()
         self.core.evaluate()
+        lane.loss_gap[:] += anchor_gap * lane.active
         value = lane.loss + anchor_loss
         if objective.l1:
             value += lane.l1 * np.abs(coef).sum(axis=1)
@@ -171,7 +185,7 @@ class DualSolver:
         guess = np.sqrt(self.shared(lane.residual) * self.shared(lane.size + lane.residual))
         intercept_guess = np.sqrt(lane.b_residual * (lane.b_size + lane.b_residual))
         hidden = np.minimum(guess, self.shared(lane.penalty_gap + intercept_guess))
-        return self.shared(value), self.shared(lane.loss_gap + anchor_gap) + hidden
+        return self.shared(value), self.shared(lane.loss_gap) + hidden
 
     def _settle_anchor(self) -> tuple[np.ndarray | float, np.ndarray | float]:
         """Make the true intercept 0 where it must be; return the anchor's loss and gap."""
@@ -192,7 +206,6 @@ class DualSolver:
         return np.abs(a * b), np.abs(a * b) + a * b
 
     def intercept(self) -> np.ndarray:
+        if not self.objective.fit_intercept:
+            return np.zeros(len(self.lanes))
         return self.lane.b - self.geometry.frame.offset(self.coef)
-
-    def weights(self) -> Weights:
-        return Weights(np.array(self.coef, order="C"), self.intercept())

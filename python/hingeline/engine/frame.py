@@ -10,8 +10,8 @@ from hingeline._core import Batch
 from hingeline.engine.arrays import round_up
 
 _SAMPLE = 256
-# Centring a sparse column adds an entry to every row, so it must be nearly all offset.
-_SPARSE_OFFSET_SHARE = 0.97
+# Centring adds entries to sparse rows, so it waits until offsets outweigh variances this much.
+_WORST_OFFSETS = 100
 
 
 @dataclass
@@ -76,8 +76,10 @@ def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
     if not batch.sparse:
         frame.centres[: batch.n_columns] = sample.mean
         return frame
-    common = np.flatnonzero(sample.density > _SPARSE_OFFSET_SHARE)
-    frame.columns = common[sample.mean[common] ** 2 > _SPARSE_OFFSET_SHARE * sample.square[common]]
+    common = np.flatnonzero(sample.density > 0.5)
+    share = sample.mean[common] ** 2 / (sample.square[common] + 1e-300)
+    if (share / (1 + 1e-9 - share)).sum() > _WORST_OFFSETS:
+        frame.columns = common[share > 0.5]
     frame.n_centred = len(frame.columns)
     # Sparse rows are centred in their own precision.
     frame.centres = sample.mean[frame.columns].astype(batch.matrix.dtype).astype(np.float64)

@@ -54,7 +54,8 @@ def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> T
         negative = np.maximum(totals.sum() - totals[outputs], 0) * lanes[:, NEGATIVE_WEIGHT]
         weight = positive + negative
         mean = (positive - negative) / np.maximum(weight, np.finfo(float).tiny)
-        return Targets(weight, mean, 1 - mean**2, np.minimum(positive, negative))
+        rarer = np.minimum(positive, negative)
+        return Targets(weight, mean, 1 - mean**2, np.where(rarer > 0, rarer, weight))
     described = []
     for lane in lanes:
         y = lane_targets(batch, lane)
@@ -67,6 +68,8 @@ def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> T
         mean = average(y)
         constant = np.log(max(mean, 1e-300)) if loss.family == "poisson" else mean
         constant_loss = weight * average(loss.apply("value", y, constant))
+        if np.ptp(y if weights is None else y[weights > 0] if weight else 0) == 0:
+            constant_loss = weight  # a constant fits exactly, so the data sets no unit
         described.append((weight, mean, average((y - mean) ** 2), constant_loss))
     return Targets(*np.array(described).T)
 
@@ -143,5 +146,5 @@ def _one_class_scale(frame: Frame, moments: Moments) -> tuple[float, float]:
     """The spread of the scores at w = the mean row, and the square of a small w."""
     mean = frame.centre_by_column(len(moments.mean)) + moments.mean
     variance = np.maximum(moments.square - moments.mean**2, 0)
-    small = float(np.median(variance[variance > 0])) if variance.any() else 0.0
+    small = float(variance[variance > 0].min()) if variance.any() else 0.0
     return float(np.sqrt((mean**2 + variance) @ variance)), small

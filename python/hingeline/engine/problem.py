@@ -70,6 +70,12 @@ class Weights(NamedTuple):
     coef: np.ndarray  # lanes x columns
     intercept: np.ndarray
 
+    def within(self, settings: Settings) -> "Weights":
+        """The nearest that are allowed. A named schedule keeps an intercept that it may not fit."""
+        coef = np.maximum(self.coef, 0) if settings.objective.positive else self.coef
+        kept = settings.objective.fit_intercept or settings.rate != "auto"
+        return Weights(coef, self.intercept * kept)
+
 
 @dataclass
 class Problem:

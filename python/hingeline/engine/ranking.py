@@ -72,4 +72,10 @@ def fit(problem: Problem, pairs: Pairs, settings: Settings, observer: Observer |
         converged = settings.tol is not None and progress.stalled(settings.tol, settings.patience)
         if observer is not None and observer(values[-1], None, learner.weights):
             break
-    return Fit(weights, len(values), converged, {"objective": np.array(values)}, learner)
+    return Fit(
+        progress.weights or weights,
+        len(values),
+        converged,
+        {"objective": np.array(values)},
+        learner,
+    )

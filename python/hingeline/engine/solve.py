@@ -1,12 +1,9 @@
-"""`fit` to the optimum: groups of lanes, their epochs, and when to stop."""
-
-from dataclasses import dataclass, field
+"""`fit` to the optimum: groups of lanes, and their epochs."""
 
 import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
-from hingeline.engine import finish
 from hingeline.engine.certificate import lower_bound
 from hingeline.engine.dual import DualSolver, bytes_per_lane
 from hingeline.engine.geometry import Geometry, survey
@@ -21,29 +18,64 @@ from hingeline.engine.problem import (
 )
 from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
+from hingeline.engine.stopping import StoppingTest
 from hingeline.engine.threads import map_jobs
 
-LANE_MEMORY = 512 << 20  # bytes of per-lane state at any one time, unless one lane needs more
-_FEWEST_EPOCHS_TO_LEVEL = 6
-_FEWEST_EPOCHS_TO_FINISH = 10
-_VISITS_OF_OVERHEAD = 2000  # an epoch's Python, in visits to a row
-_ROUNDING = 1e-13
-_USUAL_PATIENCE = 5
+# Bytes of per-lane state at any one time, unless one lane needs more or all are watched together.
+LANE_MEMORY = 512 << 20
 
 
-@dataclass
-class _Outcome:
-    objectives: list[float] = field(default_factory=list)
-    best: BestEpoch = field(default_factory=BestEpoch)
-    converged: bool = False
-    duality_gap: float = 0.0
+class _GroupRun:
+    """The epochs of one group of lanes. Between them, the solver's w holds the epoch's result."""
+
+    def __init__(self, solver: DualSolver, settings: Settings, problem: Problem, validated: bool):
+        self.solver, self.settings, self.seed = solver, settings, int(problem.seeds[0])
+        self.test = StoppingTest(solver, settings, validated)
+        self.objectives: list[float] = []
+        self.start, self.behind = problem.start, np.zeros(len(solver.lanes), bool)
+        self.start_value = np.inf if self.start is None else solver.objective_at(self.start)
+
+    @property
+    def converged(self) -> bool:
+        return not self.solver.lane.active.any()
+
+    @property
+    def finished(self) -> bool:
+        return self.converged or len(self.objectives) == self.settings.max_epochs
+
+    def advance(self) -> None:
+        solver, settings = self.solver, self.settings
+        if solver.batch.cancelled:
+            raise KeyboardInterrupt
+        if self.objectives:
+            solver.core.swap_mean()  # back, in the lanes that go on
+        averaging = len(self.objectives) * len(solver.order) >= settings.average_from
+        solver.epoch(self.seed, settings.shuffle, restart_mean=not averaging)
+        solver.core.swap_mean()
+        value, excess = solver.evaluate()
+        if not np.isfinite(value).all():
+            raise _core.NotFinite
+        if settings.tol is not None:
+            value = self.test.apply(value, excess)
+        # The duals start from nothing, so the first epochs can be worse than the given weights.
+        self.behind = value > self.start_value
+        value = np.minimum(value, self.start_value) / solver.divisor
+        self.objectives.append(
+            float(value[0] if settings.objective.loss.couples_lanes else value.sum())
+        )
+
+    def write(self, model: Weights) -> None:
+        group = self.solver.group
+        model.coef[group], model.intercept[group] = self.solver.coef, self.solver.intercept()
+        if self.start is not None:
+            for part, given in zip(model, self.start, strict=True):
+                part[group][self.behind] = given[group][self.behind]
 
 
 def fit(
     problem: Problem, settings: Settings, validation: Validation | None, observer: Observer | None
 ) -> Fit:
-    batch = _training_batch(problem)
-    problem.batch, n_lanes = batch, len(problem.lanes)
+    problem.batch = batch = _training_batch(problem)
     rows = np.arange(batch.n_rows, dtype=np.int32)
     if batch.weights is not None:
         rows = rows[batch.weights > 0]
@@ -51,32 +83,61 @@ def fit(
         rows = _by_content(batch, rows)
     needs_slots = problem.start is not None or settings.average_from < np.inf
     geometry = survey(batch, rows, problem.lanes, settings.objective, needs_slots)
-    if validation is not None or observer is not None:
-        problem.n_threads = 1  # they judge all the lanes together
-    weights = Weights(np.zeros((n_lanes, batch.n_columns)), np.zeros(n_lanes))
-    gradients = np.zeros(n_lanes)
+    groups, n_lanes = _groups(problem, settings, geometry), len(problem.lanes)
+    result = Weights(np.empty((n_lanes, batch.n_columns)), np.empty(n_lanes))
+    gradients, bounds, best = np.zeros(n_lanes), np.zeros(n_lanes), BestEpoch()
 
-    def solve(group: slice) -> _Outcome:
+    def begin(group: slice) -> _GroupRun:
         solver = DualSolver(
             batch, rows, problem.lanes, group, settings.objective, geometry, problem.start
         )
-        outcome = _run(solver, settings, int(problem.seeds[0]), weights, validation, observer)
-        gradients[group] = solver.lane.dual_square
-        if settings.certify:
-            bound = (lower_bound(solver) / solver.divisor).sum()
-            outcome.duality_gap = max(outcome.objectives[-1] - bound, 0.0)
-        return outcome
+        return _GroupRun(solver, settings, problem, validation is not None)
 
-    outcomes = map_jobs(solve, _groups(problem, settings, geometry), problem)
-    history = merge_history([o.objectives for o in outcomes], [o.best.scores for o in outcomes])
-    return Fit(
-        weights,
-        len(history["objective"]),
-        all(outcome.converged for outcome in outcomes),
-        history,
-        experience=None if settings.certify else _experience(batch, len(rows), geometry, gradients),
-        duality_gap=sum(o.duality_gap for o in outcomes) if settings.certify else None,
-    )
+    def end(run: _GroupRun) -> tuple[list[float], bool]:
+        run.write(result)
+        gradients[run.solver.group] = run.solver.lane.dual_square
+        if settings.certify:
+            bounds[run.solver.group] = lower_bound(run.solver) / run.solver.divisor
+        return run.objectives, run.converged
+
+    def train_alone(group: slice) -> tuple[list[float], bool]:
+        run = begin(group)
+        while not run.finished:
+            run.advance()
+        return end(run)
+
+    def train_in_step(runs: list[_GroupRun]) -> list[tuple[list[float], bool]]:
+        def model() -> Weights:
+            weights = Weights(*map(np.empty_like, result))
+            for run in runs:
+                run.write(weights)
+            return weights
+
+        stop = stalled = False
+        while not stop and (going := [run for run in runs if not run.finished]):
+            map_jobs(_GroupRun.advance, going, problem)
+            score = None
+            if validation is not None:
+                best.offer(score := validation.score(weights := model(), problem.lanes), weights)
+                stop = stalled = settings.tol is not None and best.stalled(
+                    settings.tol, settings.patience
+                )
+            if observer is not None:
+                stop |= observer(sum(run.objectives[-1] for run in runs), score, model)
+        return [(objectives, converged or stalled) for objectives, converged in map(end, runs)]
+
+    if validation is None and observer is None:
+        outcomes = map_jobs(train_alone, groups, problem)
+    else:
+        outcomes = train_in_step([begin(group) for group in groups])
+    curves, converged = zip(*outcomes, strict=True)
+    history = merge_history(curves, [best.scores])
+    fit = Fit(best.weights or result, len(history["objective"]), all(converged), history)
+    if settings.certify:
+        fit.duality_gap = max(float(history["objective"][-1] - bounds.sum()), 0.0)
+    else:
+        fit.experience = _experience(batch, len(rows), geometry, gradients)
+    return fit
 
 
 def _training_batch(problem: Problem) -> Batch:
@@ -109,105 +170,6 @@ def _groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[sl
     n_groups = -(-n_lanes // min(max(affordable, 1), _core.MOST_LANES))
     n_groups = min(max(n_groups, problem.n_threads), n_lanes)
     return [slice(g * n_lanes // n_groups, (g + 1) * n_lanes // n_groups) for g in range(n_groups)]
-
-
-class _StoppingTest:
-    """Stops each lane once its objective is within tol of the optimum."""
-
-    def __init__(self, solver: DualSolver, settings: Settings, validated: bool):
-        self.solver, self.tol = solver, max(settings.tol or 0, _ROUNDING)
-        self.floor = solver.shared(solver.geometry.targets.constant_loss[solver.group]) / 1000
-        self.values: list[np.ndarray] = []
-        self.streak = np.zeros(len(self.floor))
-        self.needed = 1 if validated else 1 + max(settings.patience - _USUAL_PATIENCE, 0)
-        # Early stopping and averaging ask for a point on the path, not for its end.
-        may_finish = not validated and settings.average_from == np.inf
-        self.finish_at = np.full(
-            len(self.floor), finish.cost_in_visits(solver) if may_finish else np.inf
-        )
-        self.last_chance = max(settings.max_epochs // 2, _FEWEST_EPOCHS_TO_FINISH)
-        self.spent = np.zeros(len(self.floor))
-
-    def apply(self, epoch: int, value: np.ndarray, excess: np.ndarray) -> np.ndarray:
-        """Return the objective, which finishing a lane may have lowered."""
-        solver, lane = self.solver, self.solver.lane
-        allowed = self.tol * np.maximum(np.abs(value), self.floor)
-        optimal = excess <= allowed
-        self.values.append(value)
-        if solver.geometry.moments is not None:
-            # The excess is then partly a guess. A large last gain shows it up; and it is too gloomy
-            # if the whole second half of the epochs has gained next to nothing.
-            optimal &= epoch > 1 and np.abs(self.values[-2] - value) <= 10 * allowed
-            if epoch >= _FEWEST_EPOCHS_TO_LEVEL:
-                levelled = np.abs(self.values[epoch // 2 - 1] - value) <= allowed
-                optimal |= levelled & (excess <= 30 * allowed)
-        self.streak = (self.streak + 1) * optimal
-        lane.active[self.streak >= self.needed] = 0
-        # Switching when the steps have cost as much as a finish would is never far from the best.
-        self.spent += lane.visits + len(solver.order) + _VISITS_OF_OVERHEAD
-        if epoch < _FEWEST_EPOCHS_TO_FINISH:
-            return value
-        due = self.finish_at < (np.inf if epoch >= self.last_chance else self.spent)
-        due &= (lane.active > 0) & ~optimal
-        self.finish_at[due] = np.inf
-        done = [
-            k
-            for k in np.flatnonzero(due).tolist()
-            if finish.finish(solver, k, self.floor[k], min(self.tol, 1e-8))
-        ]
-        if done:
-            value, _ = solver.evaluate()
-            lane.active[done] = 0
-        return value
-
-
-def _run(
-    solver: DualSolver,
-    settings: Settings,
-    seed: int,
-    model: Weights,
-    validation: Validation | None,
-    observer: Observer | None,
-) -> _Outcome:
-    """Train the solver's lanes, and write them into the model."""
-    outcome, test = _Outcome(), _StoppingTest(solver, settings, validation is not None)
-    n_problems = 1 if settings.objective.loss.couples_lanes else len(solver.lanes)
-
-    def publish(weights: Weights) -> Weights:
-        model.coef[solver.group], model.intercept[solver.group] = weights
-        return model
-
-    def snapshot() -> Weights:
-        coef, intercept = publish(solver.weights())
-        return Weights(coef.copy(), intercept.copy())
-
-    for epoch in range(1, settings.max_epochs + 1):
-        if solver.batch.cancelled:
-            raise KeyboardInterrupt
-        averaging = (epoch - 1) * len(solver.order) >= settings.average_from
-        solver.epoch(seed, settings.shuffle, restart_mean=not averaging)
-        solver.core.swap_mean()
-        value, excess = solver.evaluate()
-        if not np.isfinite(value).all():
-            raise _core.NotFinite
-        if settings.tol is not None:
-            value = test.apply(epoch, value, excess)
-        outcome.objectives.append(float((value / solver.divisor)[:n_problems].sum()))
-        stop = outcome.converged = not solver.lane.active.any()
-
-        score = None
-        if validation is not None:
-            weights = solver.weights()
-            outcome.best.offer(score := validation.score(weights, solver.lanes), weights)
-            if settings.tol is not None and outcome.best.stalled(settings.tol, settings.patience):
-                stop = outcome.converged = True
-        if observer is not None:
-            stop |= observer(outcome.objectives[-1], score, snapshot)
-        if stop or epoch == settings.max_epochs:
-            break
-        solver.core.swap_mean()  # back, in the lanes that go on
-    publish(outcome.best.weights or Weights(solver.coef, solver.intercept()))
-    return outcome
 
 
 def _experience(batch: Batch, n_rows: int, geometry: Geometry, gradients: np.ndarray) -> Experience:

@@ -200,6 +200,8 @@ class OnlineClassifier(Classifier, OnlineModel):
         sources, signs = codes, known.astype(np.float64)
         if len(old.listed) == 2:  # one lane served both classes
             sources, signs = np.zeros_like(codes), signs * (2 * codes - 1)
+            if self._settings().objective.loss.couples_lanes:  # as the difference of their scores
+                signs /= 2
         assert self._learner is not None
         self._learner, self._coef = self._learner.with_lanes(sources, signs), None
         if self._counts is not None:

@@ -140,12 +140,12 @@ class OnlineModel(TrainedModel):
         public = self._public_weights(batch.n_columns)
         if not all(np.isfinite(part).all() for part in public):
             raise ValueError(f"coef_ or {self._intercept_name} holds NaN or infinity.")
-        shape = len(public.coef), batch.n_columns
+        shape, allowed = (len(public.coef), batch.n_columns), public.within(settings)
         if self._learner is None or self._learner.shape != shape or not self._rule_fits(settings):
             settings = self._settings_for(settings, shape[0])
-            self._learner = self._new_learner(settings, public, shape, batch)
+            self._learner = self._new_learner(settings, allowed, shape, batch)
         elif not self._reports(self._learner, public):
-            self._learner = self._learner.with_weights(public)
+            self._learner = self._learner.with_weights(allowed)
         self._single_precision = public.coef.dtype == np.float32
         if self.__dict__.pop("coef_") is not self._coef:
             self._coef = None

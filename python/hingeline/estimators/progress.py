@@ -11,7 +11,7 @@ class Progress:
     """An engine.monitor.Observer that is used between `with_callbacks`' setup and teardown."""
 
     def __init__(self, estimator: Any, max_epochs: int, X: Any, y: Any, metadata: dict[str, Any]):
-        self.estimator, self.max_epochs = estimator, max_epochs
+        self.estimator = estimator
         self.arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata or None}
         self.context = estimator._init_callback_context(max_subtasks=max_epochs)
         self.context.call_on_fit_task_begin(**self.arguments)
@@ -31,14 +31,11 @@ class Progress:
             validated = "" if score is None else f", validation score {score:.6g}"
             seconds = time.perf_counter() - self.started
             print(f"-- Epoch {self.epoch}: objective {objective:.6g}{validated}, {seconds:.2f} s")
-        # Lanes that train in several groups may between them pass the limit of one.
-        if self.epoch <= self.max_epochs:
-            task = self.context.subcontext(task_name="epoch")
-            task.call_on_fit_task_begin(**self.arguments)
-            self.stopped |= task.call_on_fit_task_end(
-                **self.arguments,
-                reconstruction_attributes=lambda: self.estimator._attributes(model()),
-            )
+        task = self.context.subcontext(task_name="epoch")
+        task.call_on_fit_task_begin(**self.arguments)
+        self.stopped = task.call_on_fit_task_end(
+            **self.arguments, reconstruction_attributes=lambda: self.estimator._attributes(model())
+        )
         return self.stopped
 
     def finish(self) -> None:

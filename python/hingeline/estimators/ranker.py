@@ -13,7 +13,7 @@ from hingeline.engine.monitor import Observer, Validation
 from hingeline.engine.problem import Fit, Problem, Weights, make_lanes
 from hingeline.engine.settings import Settings
 from hingeline.estimators.docstrings import documented
-from hingeline.estimators.inputs import read_outputs
+from hingeline.estimators.inputs import finite_doubles, read_outputs
 from hingeline.estimators.online import OnlineModel, penalised
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.training import Data
@@ -120,11 +120,10 @@ class SGDRanker(OnlineModel):
         return self._pairs(y, qid, len(scores), required=True).concordance(scores)
 
     def _pairs(self, y: Any, qid: Any, n_rows: int, required: bool) -> ranking.Pairs:
-        y = column_or_1d(read_outputs(self, y, n_rows))
+        y = finite_doubles(column_or_1d(read_outputs(self, y, n_rows)), "y")
         qid = np.zeros(n_rows) if qid is None else np.asarray(qid)
         if qid.shape != (n_rows,):
             raise ValueError(f"qid has the shape {qid.shape}, but X has {n_rows} rows.")
-        assert_all_finite(y, input_name="y")
         assert_all_finite(qid, input_name="qid")
         pairs = ranking.Pairs(*(np.unique(part, return_inverse=True)[1] for part in (y, qid)))
         if required and not pairs.count:

@@ -125,8 +125,8 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         problem = Problem(batch, self._begin(batch, data.y, weights), np.empty(0))
         settings = self._settings_for(settings, len(problem.lanes))
         problem.start = self._start(data, previous, len(problem.lanes), batch.n_columns)
-        if problem.start is not None and settings.objective.positive:
-            problem.start = Weights(np.maximum(problem.start.coef, 0), problem.start.intercept)
+        if problem.start is not None:
+            problem.start = problem.start.within(settings)
         if self.n_jobs != 1 and len(problem.lanes) > 1:
             problem.n_threads = effective_n_jobs(self.n_jobs)
         validation = self._prepare_validation(data, problem)

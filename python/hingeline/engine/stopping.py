@@ -1,0 +1,69 @@
+"""When a lane of the dual rule is optimal, and when to hand it to the second-order finish."""
+
+import numpy as np
+
+from hingeline.engine import finish
+from hingeline.engine.dual import DualSolver
+from hingeline.engine.settings import Settings
+
+_ROUNDING = 1e-13
+_USUAL_PATIENCE = 5
+_FEWEST_EPOCHS_TO_LEVEL = 6
+_FEWEST_EPOCHS_TO_FINISH = 10
+_VISITS_OF_OVERHEAD = 2000  # an epoch's Python, in visits to a row
+
+
+class StoppingTest:
+    """Makes each lane inactive once its objective is within tol of the optimum."""
+
+    def __init__(self, solver: DualSolver, settings: Settings, validated: bool):
+        self.solver, self.tol = solver, max(settings.tol or 0, _ROUNDING)
+        self.floor = solver.shared(solver.geometry.targets.constant_loss[solver.group]) / 1000
+        self.values: list[np.ndarray] = []
+        self.streak, self.spent = np.zeros((2, len(self.floor)))
+        self.needed = 1 if validated else 1 + max(settings.patience - _USUAL_PATIENCE, 0)
+        # Early stopping and averaging ask for a point on the path, not for its end.
+        may_finish = not validated and settings.average_from == np.inf
+        cost = finish.cost_in_visits(solver) if may_finish else np.inf
+        self.finish_at = np.full(len(self.floor), cost)
+        self.last_chance = settings.max_epochs // 2
+
+    def apply(self, value: np.ndarray, excess: np.ndarray) -> np.ndarray:
+        """Judge an epoch. Return the objective, which finishing a lane may have lowered."""
+        solver, lane = self.solver, self.solver.lane
+        self.values.append(value)
+        epoch, allowed = len(self.values), self.tol * np.maximum(np.abs(value), self.floor)
+        optimal = excess <= allowed
+        if solver.geometry.moments is not None:
+            # The excess is then partly a guess. A large last gain shows it up; and it is too gloomy
+            # if the whole second half of the epochs has changed next to nothing.
+            optimal &= epoch > 1 and np.abs(self.values[-2] - value) <= 10 * allowed
+            if epoch >= _FEWEST_EPOCHS_TO_LEVEL and (near := excess <= 30 * allowed).any():
+                optimal |= near & (np.ptp(self.values[epoch // 2 - 1 :], axis=0) <= allowed)
+        self.streak = (self.streak + 1) * optimal
+        lane.active[self.streak >= self.needed] = 0
+
+        # Switching when the steps have cost as much as a finish would is never far from the best.
+        self.spent += lane.visits + (len(solver.order) + _VISITS_OF_OVERHEAD)
+        if epoch < _FEWEST_EPOCHS_TO_FINISH:
+            return value
+        due = self.finish_at < (np.inf if epoch >= self.last_chance else self.spent)
+        for k in np.flatnonzero(due & (lane.active > 0) & ~optimal).tolist():
+            self.finish_at[k] = np.inf
+            value = self._finish(k, value, allowed[k])
+        return value
+
+    def _finish(self, k: int, value: np.ndarray, allowed: float) -> np.ndarray:
+        """Stop lane k at the finish's answer, if an evaluation bears that out."""
+        solver, lane = self.solver, self.solver.lane
+        state = solver.coef[k], solver.duals[:, k], solver.scalars[:, k]
+        saved = [part.copy() for part in state]
+        if finish.finish(solver, k, self.floor[k], min(self.tol, 1e-8)):
+            after, _ = solver.evaluate()
+            slack = max(allowed, 1e-7 * abs(value[k]))
+            if after[k] <= value[k] + slack and lane.loss_gap[k] <= slack:
+                lane.active[k] = 0
+                return after
+        for part, before in zip(state, saved, strict=True):
+            part[:] = before
+        return value
