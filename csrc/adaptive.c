@@ -33,7 +33,8 @@ INLINE double denominator(const hl_adaptive *model, int64_t k, Coordinate c) {
 
 INLINE double weight_of(const hl_adaptive *model, int64_t k, Coordinate c) {
     if (*c.root == 0) return *c.z;
-    double w = soft(*c.z, model->objective.l1 * model->scalars[k].weight) / denominator(model, k, c);
+    double w =
+        soft(*c.z, model->objective.l1 * model->scalars[k].weight) / denominator(model, k, c);
     return model->objective.positive ? greater(w, 0) : w;
 }
 
@@ -52,7 +53,8 @@ void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, double *fields, in
         /* Only as far as sigma holds the weight: L2 holds it the same at any scale. */
         const double w = weight_of(model, k, c), held = denominator(model, k, c);
         const double ridge = model->objective.l2 * model->scalars[k].weight;
-        const double factor = shrink < 1 ? shrink * held / (shrink * ridge + held - ridge + 1e-300) : 1;
+        const double factor =
+            shrink < 1 ? shrink * held / (shrink * ridge + held - ridge + 1e-300) : 1;
         c.scale = scale;
         set_weight(model, k, c, factor * w);
         if (factor < 1) model->means[k * model->n_columns + j] *= factor;
@@ -98,7 +100,8 @@ static double spread_of(const hl_adaptive *model, int64_t k) {
     for (int64_t j = 0; j < model->n_columns; j++) {
         const double *fields = column(model, j);
         const double squares = fields[HL_SQUARES * model->field_stride] / total;
-        const double mean = fields[HL_CENTRE * model->field_stride] + fields[HL_SUM * model->field_stride] / total;
+        const double mean =
+            fields[HL_CENTRE * model->field_stride] + fields[HL_SUM * model->field_stride] / total;
         variance += (mean * mean + squares) * squares;
     }
     return sqrt(variance);
@@ -116,9 +119,11 @@ static void renew_eta(const hl_adaptive *model) {
             const Coordinate c = coordinate(column(model, j), model->field_stride, k);
             /* z holds sigma w, besides the gradients. */
             if (*c.root > 0)
-                *c.z += c.scale * *c.root * (1 / (unit * lane->spread) - 1 / lane->eta) * weight_of(model, k, c);
+                *c.z += c.scale * *c.root * (1 / (unit * lane->spread) - 1 / lane->eta) *
+                        weight_of(model, k, c);
         }
-    for (int64_t k = 0; k < model->n_lanes; k++) model->scalars[k].eta = unit * model->scalars[k].spread;
+    for (int64_t k = 0; k < model->n_lanes; k++)
+        model->scalars[k].eta = unit * model->scalars[k].spread;
 }
 
 void hl_adaptive_refresh(const hl_adaptive *model) {
@@ -131,8 +136,7 @@ void hl_adaptive_refresh(const hl_adaptive *model) {
         if (fields[HL_CENTRE * model->field_stride] != 0) {
             model->centred[n_centred++] = j;
             *position = n_centred;
-        } else
-            *position = 0;
+        } else *position = 0;
     }
     stream->n_centred = n_centred;
     stream->next_refresh = 2 * stream->n_rows;
@@ -141,7 +145,8 @@ void hl_adaptive_refresh(const hl_adaptive *model) {
 
 /* The current weights' share of the mean. By default a row counts in proportion to its number. */
 static double current_share(const hl_stream *stream) {
-    const double now = stream->n_rows, then = stream->last_snapshot, skipped = stream->average_from - 1;
+    const double now = stream->n_rows, then = stream->last_snapshot,
+                 skipped = stream->average_from - 1;
     if (isinf(skipped)) return now > 0 ? 1 - (then / now) * (then / now) : 1;
     return then <= skipped ? 1 : (now - then) / (now - skipped);
 }
@@ -152,7 +157,8 @@ void hl_adaptive_snapshot(const hl_adaptive *model) {
     for (int64_t j = 0; j < model->n_columns; j++)
         for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
             double *mean = model->means + k * model->n_columns + j;
-            const double w = weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
+            const double w =
+                weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
             *mean += share * (w - *mean);
         }
     for (hl_stream_lane *lane = model->scalars; lane < model->scalars + model->n_lanes; lane++)
@@ -179,8 +185,8 @@ INLINE double reported(const hl_adaptive *model, int64_t k, int64_t j, double sh
     return w == 0 ? 0 : mean + share * (w - mean); /* a mean would blur the zeros of L1 */
 }
 
-double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *columns, int64_t count,
-                          void *coef, int single_precision) {
+double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *columns,
+                          int64_t count, void *coef, int single_precision) {
     const hl_stream_lane *lane = model->scalars + k;
     const double share = current_share(model->stream);
     for (int64_t e = 0; e < count; e++) {
@@ -190,18 +196,21 @@ double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *co
     double intercept = lane->mean_intercept + share * (lane->intercept - lane->mean_intercept);
     for (int64_t e = 0; e < model->stream->n_centred; e++) {
         const int64_t j = model->centred[e];
-        intercept -= reported(model, k, j, share) * column(model, j)[HL_CENTRE * model->field_stride];
+        intercept -=
+            reported(model, k, j, share) * column(model, j)[HL_CENTRE * model->field_stride];
     }
     return intercept;
 }
 
 hl_status hl_adaptive_pass(const hl_batch *batch, const hl_adaptive *model, int shuffle,
                            uint64_t seed, int may_interrupt) {
-    if (batch->pairs) return batch->kernels->adaptive_steps(batch, model, batch->pairs, may_interrupt);
+    if (batch->pairs)
+        return batch->kernels->adaptive_steps(batch, model, batch->pairs, may_interrupt);
     int32_t *order = malloc(batch->n_rows * sizeof *order);
     if (!order) return HL_NO_MEMORY;
     for (int32_t i = 0; i < batch->n_rows; i++) order[i] = i;
-    seed = scramble(seed) + (uint64_t)model->stream->n_rows; /* one seed, yet a new order each call */
+    seed =
+        scramble(seed) + (uint64_t)model->stream->n_rows; /* one seed, yet a new order each call */
     if (shuffle) permute(order, batch->n_rows, &seed);
     hl_status status = batch->kernels->adaptive_steps(batch, model, order, may_interrupt);
     free(order);

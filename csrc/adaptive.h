@@ -42,7 +42,8 @@ hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, int shuffle, u
 /* Choose the centres and eta anew. No score changes. */
 void hl_adaptive_refresh(const hl_adaptive *);
 
-/* Give column j, whose fields may be a copy, another scale; and multiply its weights by `shrink`. */
+/* Give column j, whose fields may be a copy, another scale; and multiply its weights by `shrink`.
+ */
 void hl_adaptive_rescale(const hl_adaptive *, int64_t j, double *fields, int64_t stride,
                          double scale, double shrink);
 

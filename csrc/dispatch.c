@@ -1,7 +1,7 @@
 /* Run-time choice among the compiled variants of the kernels. */
 #include "hingeline.h"
 
-#define VARIANTS(isa, X) \
+#define VARIANTS(isa, X)                                                                           \
     X(isa, f32_i0) X(isa, f32_i32) X(isa, f32_i64) X(isa, f64_i0) X(isa, f64_i32) X(isa, f64_i64)
 #ifdef HL_X86_KERNELS
 #define ALL_VARIANTS(X) VARIANTS(baseline, X) VARIANTS(avx2, X) VARIANTS(avx512, X)

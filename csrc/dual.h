@@ -36,9 +36,9 @@ typedef struct {
     /* At its end: |w|_D^2, |w - c|_D^2, the intercept's part of each, and the penalty's share of
      * the duality gap. */
     double *size, *residual, *b_size, *b_residual, *penalty_gap;
-    double *loss, *loss_gap;                                /* gathered by an evaluation */
+    double *loss, *loss_gap;                               /* gathered by an evaluation */
     double *visits, *moved_at, *averaged_at, *mean_weight; /* since the mean was restarted */
-    double *chosen, *first, *second;                        /* scratch */
+    double *chosen, *first, *second;                       /* scratch */
 } hl_dual_lanes;
 
 typedef struct {

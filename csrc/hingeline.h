@@ -7,13 +7,7 @@
 /* Columns and lanes are padded with zeros to whole vectors of the widest instruction set. */
 #define HL_PADDING 8
 
-typedef enum {
-    HL_OK,
-    HL_NOT_FINITE,
-    HL_NEEDS_FOLD,
-    HL_NO_MEMORY,
-    HL_INTERRUPTED
-} hl_status;
+typedef enum { HL_OK, HL_NOT_FINITE, HL_NEEDS_FOLD, HL_NO_MEMORY, HL_INTERRUPTED } hl_status;
 
 /* ---- Data ---- */
 
@@ -24,12 +18,12 @@ typedef struct {
     const void *values;
     const void *indices, *indptr; /* NULL if dense */
     int64_t n_rows, n_columns, n_entries, longest_row;
-    int64_t usual_row; /* entries to fetch ahead; the hardware follows a longer sparse row */
+    int64_t usual_row;      /* entries to fetch ahead; the hardware follows a longer sparse row */
     const int32_t *classes; /* a code per row, or NULL */
     const double *targets;  /* n_rows x n_outputs, or NULL; with neither, every target is 1 */
     int64_t n_outputs;
-    const double *weights;     /* per row, or NULL */
-    const int32_t *pairs; /* if set, the adaptive rule visits x[pairs[2p]] - x[pairs[2p + 1]] */
+    const double *weights; /* per row, or NULL */
+    const int32_t *pairs;  /* if set, the adaptive rule visits x[pairs[2p]] - x[pairs[2p + 1]] */
     int64_t n_pairs;
     int (*interrupted)(void *); /* asked every few milliseconds, so that Ctrl-C works */
     void *owner;                /* its argument */

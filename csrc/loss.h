@@ -95,9 +95,9 @@ INLINE double poisson_conjugate(double y, double a) { return xlogx(y - a) - xlog
 
 /* ---- By family ---- */
 
-#define BY_FAMILY(operation, ...)                                          \
-    (loss->family == HL_QUADRATIC  ? quadratic_##operation(loss, __VA_ARGS__) \
-     : loss->family == HL_LOGISTIC ? logistic_##operation(__VA_ARGS__)        \
+#define BY_FAMILY(operation, ...)                                                                  \
+    (loss->family == HL_QUADRATIC  ? quadratic_##operation(loss, __VA_ARGS__)                      \
+     : loss->family == HL_LOGISTIC ? logistic_##operation(__VA_ARGS__)                             \
                                    : poisson_##operation(__VA_ARGS__))
 
 INLINE double loss_value(const hl_loss *loss, double y, double f) { return BY_FAMILY(value, y, f); }

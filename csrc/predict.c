@@ -2,11 +2,13 @@
 #include "hingeline.h"
 #include "scalar.h"
 
-void hl_feature_major(const hl_linear *model, int64_t n_columns, int64_t stride, double *transposed) {
+void hl_feature_major(const hl_linear *model, int64_t n_columns, int64_t stride,
+                      double *transposed) {
     for (int64_t j = 0; j < n_columns; j++, transposed += stride) {
         for (int64_t k = 0; k < model->n_lanes; k++)
-            transposed[k] = model->single_precision ? ((const float *)model->coef)[k * n_columns + j]
-                                                    : ((const double *)model->coef)[k * n_columns + j];
+            transposed[k] = model->single_precision
+                                ? ((const float *)model->coef)[k * n_columns + j]
+                                : ((const double *)model->coef)[k * n_columns + j];
         for (int64_t k = model->n_lanes; k < stride; k++) transposed[k] = 0;
     }
 }

@@ -14,17 +14,36 @@ INLINE Slot slot_at(const hl_dual *dual, int64_t k, int64_t s) {
     const hl_frame *frame = &dual->frame;
     const int64_t j = frame->columns ? frame->columns[s] : s;
     const int64_t at = dual->side_by_side ? s * dual->slot_stride + k : k * dual->slot_stride + s;
-    return (Slot){
-        dual->w + (dual->side_by_side ? j * dual->stride + k : k * dual->stride + j),
-        dual->z + at, dual->h + at, dual->centre + at, dual->momentum + at, dual->mean + at,
-        dual->stiffness[s], dual->lanes.l1[k], dual->lanes.l2[k], dual->positive ? 0 : -INFINITY,
-        s < frame->n_centred ? -frame->centres[s] : 0, 0, dual->thresholded};
+    return (Slot){dual->w + (dual->side_by_side ? j * dual->stride + k : k * dual->stride + j),
+                  dual->z + at,
+                  dual->h + at,
+                  dual->centre + at,
+                  dual->momentum + at,
+                  dual->mean + at,
+                  dual->stiffness[s],
+                  dual->lanes.l1[k],
+                  dual->lanes.l2[k],
+                  dual->positive ? 0 : -INFINITY,
+                  s < frame->n_centred ? -frame->centres[s] : 0,
+                  0,
+                  dual->thresholded};
 }
 
 INLINE Slot intercept_of(const hl_dual *dual, int64_t k) {
     const hl_dual_lanes *l = &dual->lanes;
-    return (Slot){l->b + k, l->b_z + k, l->b_h + k, l->b_centre + k, l->b_momentum + k, l->b_mean + k,
-                  dual->stiffness[dual->frame.n_slots], 0, 0, -INFINITY, 1, 1, 1};
+    return (Slot){l->b + k,
+                  l->b_z + k,
+                  l->b_h + k,
+                  l->b_centre + k,
+                  l->b_momentum + k,
+                  l->b_mean + k,
+                  dual->stiffness[dual->frame.n_slots],
+                  0,
+                  0,
+                  -INFINITY,
+                  1,
+                  1,
+                  1};
 }
 
 typedef void (*SlotAction)(const hl_dual_lanes *, int64_t k, Slot);
@@ -45,9 +64,12 @@ INLINE void each_slot(const hl_dual *shared, int64_t n_slots, SlotAction action)
     }
 }
 
-#define EACH_CHOSEN(k) for (int64_t k = 0; k < dual->n_lanes; k++) if (l->chosen[k])
-#define ACTION(name) static inline void name(const hl_dual_lanes *l __attribute__((unused)), \
-                                             int64_t k __attribute__((unused)), Slot slot)
+#define EACH_CHOSEN(k)                                                                             \
+    for (int64_t k = 0; k < dual->n_lanes; k++)                                                    \
+        if (l->chosen[k])
+#define ACTION(name)                                                                               \
+    static inline void name(const hl_dual_lanes *l __attribute__((unused)),                        \
+                            int64_t k __attribute__((unused)), Slot slot)
 
 INLINE double z_of(Slot slot) { return slot.keeps_z || *slot.h == 0 ? *slot.z : *slot.w / *slot.h; }
 
@@ -72,7 +94,7 @@ ACTION(retune) {
 void hl_retune(const hl_dual *dual) {
     const hl_dual_lanes *l = &dual->lanes;
     each_slot(dual, dual->frame.n_slots, retune);
-    EACH_CHOSEN(k) l->kappa[k] = l->next_kappa[k];
+    EACH_CHOSEN (k) l->kappa[k] = l->next_kappa[k];
 }
 
 /* ---- The centre follows w, with momentum that restarts when it points the wrong way ---- */
@@ -86,7 +108,7 @@ ACTION(follow) {
 
 void hl_move_centre(const hl_dual *dual) {
     const hl_dual_lanes *l = &dual->lanes;
-    EACH_CHOSEN(k) l->first[k] = 0, l->moved_at[k] = l->visits[k];
+    EACH_CHOSEN (k) l->first[k] = 0, l->moved_at[k] = l->visits[k];
     each_slot(dual, dual->frame.n_slots, align);
     each_slot(dual, dual->frame.n_slots, follow);
 }
@@ -109,11 +131,12 @@ ACTION(move_by_anchor) { set_z(slot, z_of(slot) + l->first[k] * slot.anchor); }
 
 static void step_anchor(const hl_dual *dual) {
     const hl_dual_lanes *l = &dual->lanes;
-    EACH_CHOSEN(k) l->first[k] = l->second[k] = 0;
+    EACH_CHOSEN (k) l->first[k] = l->second[k] = 0;
     each_slot(dual, dual->frame.n_centred, score_anchor);
-    EACH_CHOSEN(k) {
+    EACH_CHOSEN (k) {
         const double f = l->first[k], q = l->second[k], a = l->anchor_dual[k];
-        l->anchor_dual[k] = clip((q * a - f) / (l->anchor_smoothing[k] + q), -l->anchor_bound[k], l->anchor_bound[k]);
+        l->anchor_dual[k] = clip((q * a - f) / (l->anchor_smoothing[k] + q), -l->anchor_bound[k],
+                                 l->anchor_bound[k]);
         l->first[k] = l->anchor_dual[k] - a;
     }
     each_slot(dual, dual->frame.n_centred, move_by_anchor);
@@ -125,7 +148,7 @@ ACTION(average) { *slot.mean += l->first[k] * (*slot.w - *slot.mean); }
 void hl_take_snapshot(const hl_dual *dual) {
     const hl_dual_lanes *l = &dual->lanes;
     if (l->anchor_bound[0] > 0) step_anchor(dual);
-    EACH_CHOSEN(k) {
+    EACH_CHOSEN (k) {
         const double weight = (l->visits[k] - l->averaged_at[k]) * l->visits[k];
         l->first[k] = weight / (l->mean_weight[k] += weight);
         l->averaged_at[k] = l->visits[k];
@@ -146,7 +169,8 @@ void hl_dual_swap_mean(const hl_dual *dual) {
     each_slot(dual, dual->frame.n_slots, swap_mean);
 }
 
-/* ---- The duals answer the penalty's gradient at w, plus D (w - c): that is what is left to do ---- */
+/* ---- The duals answer the penalty's gradient at w, plus D (w - c): that is what is left to do
+ * ---- */
 
 ACTION(measure) {
     if (*slot.w == 0 && !slot.is_intercept) *slot.mean = 0; /* a mean would blur the zeros of L1 */
@@ -165,7 +189,8 @@ ACTION(measure) {
 
 void hl_measure_residual(const hl_dual *dual) {
     const hl_dual_lanes *l = &dual->lanes;
-    EACH_CHOSEN(k) l->size[k] = l->residual[k] = l->penalty_gap[k] = 0;
+    EACH_CHOSEN (k) l->size[k] = l->residual[k] = l->penalty_gap[k] = 0;
     each_slot(dual, dual->frame.n_slots, measure);
-    EACH_CHOSEN(k) l->penalty_gap[k] = l->l2[k] > 0 ? l->penalty_gap[k] / (2 * l->l2[k]) : INFINITY;
+    EACH_CHOSEN (k)
+        l->penalty_gap[k] = l->l2[k] > 0 ? l->penalty_gap[k] / (2 * l->l2[k]) : INFINITY;
 }

@@ -23,7 +23,8 @@ INLINE REAL NAME(extreme)(const hl_loss *loss, REAL y, REAL f, REAL a) {
 
 INLINE REAL NAME(value)(const hl_loss *loss, REAL y, REAL f) {
     const REAL excess = NAME(excess)(loss, y, f);
-    const REAL a = NAME(bound)(loss, y, excess * (loss->smoothing > 0 ? 1 / loss->smoothing : 1e200));
+    const REAL a =
+        NAME(bound)(loss, y, excess * (loss->smoothing > 0 ? 1 / loss->smoothing : 1e200));
     return a * (excess - 0.5 * loss->smoothing * a);
 }
 

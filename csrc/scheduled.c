@@ -49,8 +49,7 @@ void hl_scheduled_judge(const hl_schedule *schedule, hl_scheduled_scalars *s, do
     if (schedule->rate == HL_ADAPTIVE && s->eta > 1e-6) {
         s->eta /= 5;
         s->stalls = 0;
-    } else
-        s->stopped = 1;
+    } else s->stopped = 1;
 }
 
 static void measure_norms(const hl_scheduled_model *model, int64_t n_columns) {
@@ -104,8 +103,8 @@ static hl_status try_lane(const hl_scheduled_task *task, const hl_scheduled_mode
 }
 
 hl_status hl_scheduled_try_pass(const hl_scheduled_task *shared, const hl_scheduled_model *lanes,
-                                int64_t n_lanes, int64_t stride, const uint32_t *seeds,
-                                double step, double weight_limit) {
+                                int64_t n_lanes, int64_t stride, const uint32_t *seeds, double step,
+                                double weight_limit) {
     const hl_batch *batch = shared->batch;
     const int64_t room = batch->indices ? batch->n_entries : batch->n_columns;
     const int64_t scalar_bytes = n_lanes * sizeof *lanes->scalars;

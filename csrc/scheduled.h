@@ -54,8 +54,8 @@ hl_status hl_scheduled_run(const hl_scheduled_task *, const hl_scheduled_model *
 /* One pass of every lane at the cost of the batch's entries. Unless the result is HL_OK, nothing
  * has changed. `lanes` points at the first of n_lanes models, `stride` weights apart. */
 hl_status hl_scheduled_try_pass(const hl_scheduled_task *, const hl_scheduled_model *lanes,
-                                int64_t n_lanes, int64_t stride, const uint32_t *seeds,
-                                double step, double weight_limit);
+                                int64_t n_lanes, int64_t stride, const uint32_t *seeds, double step,
+                                double weight_limit);
 
 /* Write one lane's reported weights for the listed columns (NULL: the first `count`). */
 double hl_scheduled_report(const hl_scheduled_model *, const int64_t *columns, int64_t count,

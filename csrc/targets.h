@@ -14,7 +14,8 @@ INLINE int has_real_scores(const hl_loss *loss) {
  * shrugs off a wild target, and so must the spread. */
 INLINE void add_target(const hl_loss *loss, hl_stream_lane *lane, double y, double weight) {
     const double limit = isinf(loss->upper) || lane->spread == 0 ? INFINITY : 8 * lane->spread;
-    const double deviation = clip(y - lane->target_mean, -limit, limit), share = weight / lane->weight;
+    const double deviation = clip(y - lane->target_mean, -limit, limit),
+                 share = weight / lane->weight;
     lane->target_mean += deviation * share;
     lane->target_squares += weight * deviation * deviation * (1 - share);
 }

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from strategies import LAYOUTS, make_rows, matrices, storages
 
-from hingeline._core import Batch, NotFinite
-from hingeline.engine.scoring import scores, winners
+from hingeline._core import Batch, NotFinite, winners
+from hingeline.engine.scoring import scores
 
 # Rows, columns, density and lanes. Several lanes go feature-major on a CSR matrix with more
 # entries than columns, and through BLAS on many dense rows.

@@ -17,11 +17,12 @@
 /* Add the row to its columns' sums, and return its count of non-zeros. */
 INLINE double add_to_sums(const Window *window, double weight) {
     vec count = splat(0);
-    EACH_VECTOR(window, e) {
+    EACH_VECTOR (window, e) {
         const vec raw = load(window->x + e), x = raw - load(FIELD(window, HL_CENTRE) + e);
         const vec non_zero = choose(raw != 0, splat(1), splat(0));
         count += non_zero;
-        store(FIELD(window, HL_NON_ZEROS) + e, load(FIELD(window, HL_NON_ZEROS) + e) + weight * non_zero);
+        store(FIELD(window, HL_NON_ZEROS) + e,
+              load(FIELD(window, HL_NON_ZEROS) + e) + weight * non_zero);
         store(FIELD(window, HL_SUM) + e, load(FIELD(window, HL_SUM) + e) + weight * x);
         store(FIELD(window, HL_SQUARES) + e, load(FIELD(window, HL_SQUARES) + e) + weight * x * x);
     }
@@ -33,14 +34,16 @@ INLINE double add_to_sums(const Window *window, double weight) {
 INLINE int update_scales(const hl_adaptive *model, const Window *window, double weight) {
     const double total = model->stream->weight, tolerance = SCALE_TOLERANCE * SCALE_TOLERANCE;
     int changed = 0;
-    EACH_VECTOR(window, e) {
+    EACH_VECTOR (window, e) {
         const vec centre = load(FIELD(window, HL_CENTRE) + e), off = load(window->x + e) - centre;
         /* A weighted mean of equal values may miss them by a rounding error. */
         const vec x = choose(off * off > 1e-30 * centre * centre, off, splat(0));
         const vec count = choose(centre != 0, splat(total), load(FIELD(window, HL_NON_ZEROS) + e));
-        const vec scale = load(FIELD(window, HL_SCALE) + e), squares = load(FIELD(window, HL_SQUARES) + e);
+        const vec scale = load(FIELD(window, HL_SCALE) + e),
+                  squares = load(FIELD(window, HL_SQUARES) + e);
         const vec expected = scale * scale * count;
-        const vec_mask stale = (vec_mask)((x != 0) & ((squares > tolerance * expected) | (tolerance * squares < expected)));
+        const vec_mask stale = (vec_mask)((x != 0) & ((squares > tolerance * expected) |
+                                                      (tolerance * squares < expected)));
         store(window->x + e, x);
         if (!UNLIKELY(bits_of(stale))) continue;
         changed = 1;
@@ -50,7 +53,8 @@ INLINE int update_scales(const hl_adaptive *model, const Window *window, double 
             const double now = squares[u] / count[u], older = count[u] - weight;
             const double before = older > 0 ? (squares[u] - weight * x[u] * x[u]) / older : now;
             const double shrink = now > tolerance * before ? sqrt(greater(before, 0) / now) : 1;
-            hl_adaptive_rescale(model, SPARSE ? window->columns[e + u] : e + u, window->fields + e + u, window->stride, sqrt(now), shrink);
+            hl_adaptive_rescale(model, SPARSE ? window->columns[e + u] : e + u,
+                                window->fields + e + u, window->stride, sqrt(now), shrink);
         }
     }
     return changed;
@@ -61,18 +65,23 @@ typedef struct {
     double threshold, floor, ridge, stiffness; /* l1 T, the least weight, l2 T, 1 / eta */
 } Coordinates;
 
-INLINE Coordinates coordinates(const hl_adaptive *model, const Window *window, int64_t k, double *w) {
+INLINE Coordinates coordinates(const hl_adaptive *model, const Window *window, int64_t k,
+                               double *w) {
     const hl_stream_lane *lane = model->scalars + k;
     const hl_objective *objective = &model->objective;
-    return (Coordinates){FIELD(window, HL_COLUMN_FIELDS + 2 * k), FIELD(window, HL_COLUMN_FIELDS + 2 * k + 1),
-                         w, objective->l1 * lane->weight, objective->positive ? 0 : -INFINITY,
-                         objective->l2 * lane->weight + 1e-300, lane->eta > 0 ? 1 / lane->eta : 0};
+    return (Coordinates){FIELD(window, HL_COLUMN_FIELDS + 2 * k),
+                         FIELD(window, HL_COLUMN_FIELDS + 2 * k + 1),
+                         w,
+                         objective->l1 * lane->weight,
+                         objective->positive ? 0 : -INFINITY,
+                         objective->l2 * lane->weight + 1e-300,
+                         lane->eta > 0 ? 1 / lane->eta : 0};
 }
 
 /* Work out w, and return w.x. */
 INLINE double read_weights(const Window *window, Coordinates c) {
     vec sum = splat(0);
-    EACH_VECTOR(window, e) {
+    EACH_VECTOR (window, e) {
         const vec z = load(c.z + e), root = load(c.root + e);
         const vec sigma = load(FIELD(window, HL_SCALE) + e) * root * c.stiffness;
         const vec shrunk = z - vec_clip(z, splat(-c.threshold), splat(c.threshold));
@@ -86,10 +95,12 @@ INLINE double read_weights(const Window *window, Coordinates c) {
 /* Add the gradient to the roots, holding w, and return q / s. */
 INLINE double stiffen(const Window *window, Coordinates c, double gradient) {
     vec sum = splat(0);
-    EACH_VECTOR(window, e) {
-        const vec x = load(window->x + e), w = load(c.w + e), z = load(c.z + e), old = load(c.root + e);
+    EACH_VECTOR (window, e) {
+        const vec x = load(window->x + e), w = load(c.w + e), z = load(c.z + e),
+                  old = load(c.root + e);
         const vec root = vec_sqrt(old * old + (gradient * x) * (gradient * x));
-        const vec rate = load(FIELD(window, HL_SCALE) + e) * c.stiffness, denominator = c.ridge + rate * root;
+        const vec rate = load(FIELD(window, HL_SCALE) + e) * c.stiffness,
+                  denominator = c.ridge + rate * root;
         const vec sign = choose(w > 0, splat(1), choose(w < 0, splat(-1), splat(0)));
         const vec first = choose(root == 0, z, w * denominator + sign * c.threshold);
         store(c.z + e, choose(old == 0, first, z + rate * (root - old) * w));
@@ -101,8 +112,9 @@ INLINE double stiffen(const Window *window, Coordinates c, double gradient) {
 
 /* z += amount x + drift centre. The drift is the one-class term's pull on centred columns. */
 INLINE void push(const Window *window, Coordinates c, double amount, double drift) {
-    EACH_VECTOR(window, e) {
-        const vec change = amount * load(window->x + e) + drift * load(FIELD(window, HL_CENTRE) + e);
+    EACH_VECTOR (window, e) {
+        const vec change =
+            amount * load(window->x + e) + drift * load(FIELD(window, HL_CENTRE) + e);
         store(c.z + e, load(c.z + e) + choose(load(c.root + e) == 0, splat(0), change));
     }
 }
@@ -113,15 +125,18 @@ typedef struct {
 } Step;
 
 /* Bring the lanes' weights and targets up to date. Returns whether a spread has doubled. */
-INLINE int add_targets(const hl_batch *batch, const hl_adaptive *model, int64_t i, const Step *step) {
+INLINE int add_targets(const hl_batch *batch, const hl_adaptive *model, int64_t i,
+                       const Step *step) {
     const hl_loss *loss = &model->objective.loss;
     int outgrown = 0;
     for (int64_t k = 0; k < model->n_lanes; k++) {
         hl_stream_lane *lane = model->scalars + k;
         const double y = step->y[k] = target_of(batch, model->lanes + k, i);
-        const double weight = step->weight[k] = row_weight(batch, i) * class_weight(model->lanes + k, y);
+        const double weight = step->weight[k] =
+            row_weight(batch, i) * class_weight(model->lanes + k, y);
         if (weight == 0) continue;
-        if (lane->weight == 0 && lane->intercept == 0 && model->objective.fit_intercept && !loss->signed_targets)
+        if (lane->weight == 0 && lane->intercept == 0 && model->objective.fit_intercept &&
+            !loss->signed_targets)
             lane->intercept = loss->family == HL_POISSON ? log(y + 0.5) : y;
         lane->weight += weight;
         if (!has_real_scores(loss)) continue;
@@ -133,12 +148,13 @@ INLINE int add_targets(const hl_batch *batch, const hl_adaptive *model, int64_t 
 
 /* A step often lands a score right on a kink. Whether it still pulls must not be up to rounding. */
 INLINE double steady_pull(const hl_loss *loss, double y, double f) {
-    if (loss->family == HL_QUADRATIC && fabs(quadratic_excess(loss, y, f)) < 1e-13 * fabs(f)) return 0;
+    if (loss->family == HL_QUADRATIC && fabs(quadratic_excess(loss, y, f)) < 1e-13 * fabs(f))
+        return 0;
     return loss_pull(loss, y, f);
 }
 
-INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Window *window, int64_t i,
-                       const Step *step, int64_t room) {
+INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Window *window,
+                       int64_t i, const Step *step, int64_t room) {
     const hl_objective *objective = &model->objective;
     const hl_loss *loss = &objective->loss;
     const int64_t n_lanes = model->n_lanes;
@@ -152,15 +168,23 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     if (together) multinomial_pull(batch->classes[i], step->f, n_lanes, step->pull);
     for (int64_t k = 0; k < n_lanes; k++) {
         hl_stream_lane *lane = model->scalars + k;
-        const double s = step->weight[k], pull = clip(step->pull[k], -LARGEST_GRADIENT, LARGEST_GRADIENT);
+        const double s = step->weight[k],
+                     pull = clip(step->pull[k], -LARGEST_GRADIENT, LARGEST_GRADIENT);
         step->q[k] = step->rate[k] = 0;
         if (!together && (s == 0 || lane->eta == 0 || (pull == 0 && cost == 0))) continue;
         const double gradient = s * (pull - cost);
-        lane->intercept_root = sqrt(lane->intercept_root * lane->intercept_root + gradient * gradient);
-        if (objective->fit_intercept && lane->intercept_root > 0) step->rate[k] = s * lane->eta / lane->intercept_root;
-        const double length = stiffen(window, coordinates(model, window, k, step->w + k * room), s * pull);
+        lane->intercept_root =
+            sqrt(lane->intercept_root * lane->intercept_root + gradient * gradient);
+        if (objective->fit_intercept && lane->intercept_root > 0)
+            step->rate[k] = s * lane->eta / lane->intercept_root;
+        const double length =
+            stiffen(window, coordinates(model, window, k, step->w + k * room), s * pull);
         step->q[k] = clip((pull != 0) * lesser(s * length, 1e100) + step->rate[k], 1e-200, 1e100);
-        if (!together) step->pull[k] = pull == 0 ? 0 : loss_implicit(loss, step->y[k], step->f[k] - cost * step->rate[k], step->q[k]);
+        if (!together)
+            step->pull[k] = pull == 0
+                                ? 0
+                                : loss_implicit(loss, step->y[k], step->f[k] - cost * step->rate[k],
+                                                step->q[k]);
     }
     if (together) coupled_implicit(loss, batch->classes[i], step->f, step->q, n_lanes, step->pull);
     for (int64_t k = 0; k < n_lanes; k++) {
@@ -172,42 +196,58 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     }
 }
 
-static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared, const int32_t *order,
-                                int may_interrupt) {
+static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared,
+                                const int32_t *order, int may_interrupt) {
     const hl_adaptive copy = *shared, *model = &copy; /* which no store to the fields can alias */
     hl_stream *stream = model->stream;
-    const int64_t n_lanes = model->n_lanes, n_fields = round_up(HL_COLUMN_FIELDS + 2 * n_lanes, HL_PADDING);
+    const int64_t n_lanes = model->n_lanes,
+                  n_fields = round_up(HL_COLUMN_FIELDS + 2 * n_lanes, HL_PADDING);
     const int64_t room = window_room(batch, stream), ahead = rows_ahead(batch);
-    void *memory = malloc(8 * (room * (2 + n_lanes + SPARSE * n_fields) + 6 * n_lanes) + n_fields + 64);
+    void *memory =
+        malloc(8 * (room * (2 + n_lanes + SPARSE * n_fields) + 6 * n_lanes) + n_fields + 64);
     if (!memory) return HL_NO_MEMORY;
-    double *x = (double *)round_up((intptr_t)memory, 64), *w = x + 2 * room, *fields = w + n_lanes * room;
+    double *x = (double *)round_up((intptr_t)memory, 64), *w = x + 2 * room,
+           *fields = w + n_lanes * room;
     double *by_lane = fields + SPARSE * n_fields * room;
-    Window window = {.fields = fields, .x = x, .stride = room, .columns = (int64_t *)(x + room),
+    Window window = {.fields = fields,
+                     .x = x,
+                     .stride = room,
+                     .columns = (int64_t *)(x + room),
                      .changed = (uint8_t *)(by_lane + 6 * n_lanes)};
-    const Step step = {by_lane, by_lane + n_lanes, by_lane + 2 * n_lanes, by_lane + 3 * n_lanes,
-                       by_lane + 4 * n_lanes, by_lane + 5 * n_lanes, w};
+    const Step step = {by_lane,
+                       by_lane + n_lanes,
+                       by_lane + 2 * n_lanes,
+                       by_lane + 3 * n_lanes,
+                       by_lane + 4 * n_lanes,
+                       by_lane + 5 * n_lanes,
+                       w};
     Pacer pacer = pace(batch, 4 * n_lanes);
-    const int64_t hop = batch->pairs ? 2 : 1, count = batch->pairs ? 2 * batch->n_pairs : batch->n_rows;
+    const int64_t hop = batch->pairs ? 2 : 1,
+                  count = batch->pairs ? 2 * batch->n_pairs : batch->n_rows;
     int64_t position = 0;
     for (; position < count && !(may_interrupt && interrupted_after(&pacer, 1)); position += hop) {
         for (int64_t u = 0; u < hop; u++) prefetch_rows(batch, order, position + u, count, ahead);
         if (outgrows_cache(batch->n_columns * n_fields) && position + 1 < count)
-            prefetch_weights(row_at(batch, order[position + 1]), model->fields, model->column_stride);
+            prefetch_weights(row_at(batch, order[position + 1]), model->fields,
+                             model->column_stride);
         const int64_t i = order[position];
         const double weight = row_weight(batch, i);
         if (weight == 0) continue;
 
-        const Row row = row_at(batch, i), minus = batch->pairs ? row_at(batch, order[position + 1]) : (Row){0};
+        const Row row = row_at(batch, i),
+                  minus = batch->pairs ? row_at(batch, order[position + 1]) : (Row){0};
         open_window(shared, &window, row, minus);
         stream->n_rows += 1;
         stream->weight += weight;
         stream->entries += weight * add_to_sums(&window, weight);
-        if (UNLIKELY(add_targets(batch, model, i, &step) | (stream->n_rows >= stream->next_refresh))) {
+        if (UNLIKELY(add_targets(batch, model, i, &step) |
+                     (stream->n_rows >= stream->next_refresh))) {
             close_window(model, &window);
             hl_adaptive_refresh(shared);
             open_window(shared, &window, row, minus);
         }
-        if (update_scales(shared, &window, weight)) mark_changed(&window, HL_COLUMN_FIELDS, 2 * n_lanes);
+        if (update_scales(shared, &window, weight))
+            mark_changed(&window, HL_COLUMN_FIELDS, 2 * n_lanes);
         step_lanes(batch, model, &window, i, &step, room);
         close_window(model, &window);
         if (UNLIKELY(stream->n_rows >= stream->next_snapshot)) hl_adaptive_snapshot(shared);

@@ -64,19 +64,22 @@ typedef struct {
 
 INLINE Centred centred_row(const Workspace *space, const hl_batch *batch, int64_t i) {
     const Row x = row_at(batch, i);
-    EACH_CELL(x, e) store(space->values + e, cell_value(x, e) - load(space->frame.centres + e));
+    EACH_CELL (x, e) store(space->values + e, cell_value(x, e) - load(space->frame.centres + e));
     return (Centred){space->values, round_up(x.size, WIDTH)};
 }
 
 INLINE cell centred_value(Centred x, int64_t e) { return load(x.values + e); }
 INLINE int64_t centred_column(Centred x, int64_t e) { return (void)x, e; }
-INLINE int64_t slot_of(const Workspace *space, Centred x, int64_t e) { return (void)space, (void)x, e; }
+INLINE int64_t slot_of(const Workspace *space, Centred x, int64_t e) {
+    return (void)space, (void)x, e;
+}
 
 INLINE double centred_dot(Centred x, const double *w) {
     vec sums[4] = {{0}};
     int64_t e = 0;
     for (; e + 4 * WIDTH <= x.size; e += 4 * WIDTH)
-        for (int u = 0; u < 4; u++) sums[u] += load(x.values + e + u * WIDTH) * load(w + e + u * WIDTH);
+        for (int u = 0; u < 4; u++)
+            sums[u] += load(x.values + e + u * WIDTH) * load(w + e + u * WIDTH);
     for (; e < x.size; e += WIDTH) sums[0] += load(x.values + e) * load(w + e);
     return vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }

@@ -10,10 +10,11 @@ INLINE void evaluate_apart(const hl_dual *dual, Centred x, int64_t i, int64_t k,
     if (loss->family == HL_QUADRATIC) {
         value = quadratics_value(loss, y, f);
         conjugate = quadratics_conjugate(loss, y, a);
-    } else EACH_BIT(bits, u) {
-        value = with_lane(value, u, loss_value(loss, y[u], f[u]));
-        conjugate = with_lane(conjugate, u, loss_conjugate(loss, y[u], a[u]));
-    }
+    } else
+        EACH_BIT (bits, u) {
+            value = with_lane(value, u, loss_value(loss, y[u], f[u]));
+            conjugate = with_lane(conjugate, u, loss_conjugate(loss, y[u], a[u]));
+        }
     add_to(dual->lanes.loss + k, only(mask_of(bits), s * value));
     add_to(dual->lanes.loss_gap + k, only(mask_of(bits), s * (value + conjugate + a * f)));
 }
@@ -21,7 +22,8 @@ INLINE void evaluate_apart(const hl_dual *dual, Centred x, int64_t i, int64_t k,
 INLINE void evaluate_together(const hl_dual *dual, Centred x, int64_t i, double *f) {
     const int64_t n_lanes = dual->n_lanes, label = dual->batch->classes[i];
     const double *a = dual->duals + i * n_lanes;
-    for (int64_t k = 0; k < n_lanes; k += WIDTH) store(f + k, score_lanes(dual, x, k, all_lanes(dual, k)));
+    for (int64_t k = 0; k < n_lanes; k += WIDTH)
+        store(f + k, score_lanes(dual, x, k, all_lanes(dual, k)));
     const double value = coupled_value(&dual->loss, label, f, n_lanes);
     double gap = value + coupled_conjugate(&dual->loss, label, a, n_lanes);
     for (int64_t k = 0; k < n_lanes; k++) gap += a[k] * f[k];
@@ -56,7 +58,8 @@ static hl_status dual_evaluate(const hl_dual *shared) {
         if (row_weight(&batch, i) == 0) continue;
         const Centred x = centred_row(&space, &batch, i);
         if (couples_lanes(&dual.loss)) evaluate_together(&dual, x, i, f);
-        else EACH_VECTOR_OF(&dual, active, k, bits) evaluate_apart(&dual, x, i, k, bits);
+        else
+            EACH_VECTOR_OF (&dual, active, k, bits) evaluate_apart(&dual, x, i, k, bits);
     }
     free(space.memory);
     return i < batch.n_rows ? HL_INTERRUPTED : HL_OK;

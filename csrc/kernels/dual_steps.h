@@ -33,10 +33,14 @@ INLINE uint64_t step_lanes_apart(const hl_dual *dual, const Workspace *space, Ce
     if ((bits = bits_of(stepping))) {
         const vec q = only(stepping, s * measure_lanes(dual, space, x, k, bits)) + SMALLEST_Q;
         if (quadratic) next = choose(stepping, quadratics_implicit(loss, y, f - q * a, q), a);
-        else EACH_BIT(bits, u) next = with_lane(next, u, loss_implicit(loss, y[u], f[u] - q[u] * a[u], q[u]));
+        else
+            EACH_BIT (bits, u)
+                next = with_lane(next, u, loss_implicit(loss, y[u], f[u] - q[u] * a[u], q[u]));
         move_lanes(dual, space, x, k, bits, s * (next - a));
         store_duals(dual, i, k, next);
-        if (first_sweep) earned = (vec_mask)(tally(l, k, only(stepping, s), q, a, next) > load(l->least_gain + k));
+        if (first_sweep)
+            earned =
+                (vec_mask)(tally(l, k, only(stepping, s), q, a, next) > load(l->least_gain + k));
     }
     if (!first_sweep) return 0;
     if (quadratic) {
@@ -49,15 +53,16 @@ INLINE uint64_t step_lanes_apart(const hl_dual *dual, const Workspace *space, Ce
 }
 
 /* The same for all the lanes of a loss that couples them. `scratch` holds three padded arrays. */
-INLINE uint64_t step_lanes_together(const hl_dual *dual, const Workspace *space, Centred x, int64_t i,
-                                    double *scratch, int first_sweep) {
+INLINE uint64_t step_lanes_together(const hl_dual *dual, const Workspace *space, Centred x,
+                                    int64_t i, double *scratch, int first_sweep) {
     const hl_dual_lanes *l = &dual->lanes;
     const int64_t n_lanes = dual->n_lanes, room = round_up(n_lanes, HL_PADDING);
     const double weight = row_weight(dual->batch, i);
     double *f = scratch, *q = f + room, *next = q + room, gain = 0;
     for (int64_t k = 0; k < n_lanes; k += WIDTH) {
         const uint64_t bits = all_lanes(dual, k);
-        store(q + k, only(mask_of(bits), weight * measure_lanes(dual, space, x, k, bits)) + SMALLEST_Q);
+        store(q + k,
+              only(mask_of(bits), weight * measure_lanes(dual, space, x, k, bits)) + SMALLEST_Q);
         store(f + k, score_lanes(dual, x, k, bits) - load(q + k) * load_duals(dual, i, k));
         store(next + k, splat(0));
     }
@@ -86,7 +91,8 @@ static hl_status dual_steps(const hl_dual *shared, hl_visit *visits, int64_t *co
     const int far_weights = dual.n_lanes == 1 && outgrows_cache(batch.n_columns);
     const int64_t n_visits = *count, ahead = rows_ahead(&batch);
     Workspace space;
-    double *scratch = open_workspace(&space, &batch, &dual.frame, 3 * round_up(dual.n_lanes, HL_PADDING));
+    double *scratch =
+        open_workspace(&space, &batch, &dual.frame, 3 * round_up(dual.n_lanes, HL_PADDING));
     if (!scratch) return HL_NO_MEMORY;
     Pacer pacer = pace(shared->batch, dual.n_lanes);
     int64_t v = 0, n_kept = 0;
@@ -97,14 +103,17 @@ static hl_status dual_steps(const hl_dual *shared, hl_visit *visits, int64_t *co
             prefetch_bytes(dual.duals + visits[v + ahead].row * dual.n_lanes,
                            8 * (dual.n_lanes > 1 ? round_up(dual.n_lanes, WIDTH) : 1));
         }
-        if (far_weights && v + 2 < n_visits) prefetch_weights(row_at(&batch, visits[v + 2].row), dual.w, 1);
+        if (far_weights && v + 2 < n_visits)
+            prefetch_weights(row_at(&batch, visits[v + 2].row), dual.w, 1);
         hl_visit visit = visits[v];
         if (!(visit.lanes &= going)) continue;
         const Centred x = centred_row(&space, &batch, visit.row);
         uint64_t earned = 0;
-        if (couples_lanes(&dual.loss)) earned = step_lanes_together(&dual, &space, x, visit.row, scratch, first_sweep);
-        else EACH_VECTOR_OF(&dual, visit.lanes, k, bits)
-            earned |= step_lanes_apart(&dual, &space, x, visit.row, k, bits, first_sweep) << k;
+        if (couples_lanes(&dual.loss))
+            earned = step_lanes_together(&dual, &space, x, visit.row, scratch, first_sweep);
+        else
+            EACH_VECTOR_OF (&dual, visit.lanes, k, bits)
+                earned |= step_lanes_apart(&dual, &space, x, visit.row, k, bits, first_sweep) << k;
         if (first_sweep) visit.lanes = earned;
         visits[n_kept] = visit;
         n_kept += visit.lanes != 0;

@@ -4,7 +4,8 @@
 
 typedef double four_sums __attribute__((vector_size(32), aligned(8)));
 
-/* Sparse sums lie column by column, in fours, to share a cache line; dense sums lie power by power. */
+/* Sparse sums lie column by column, in fours, to share a cache line; dense sums lie power by power.
+ */
 static hl_status column_moments(const hl_batch *batch, const hl_frame *frame, const int32_t *rows,
                                 int64_t count, double *restrict sums) {
     Workspace space;
@@ -14,7 +15,7 @@ static hl_status column_moments(const hl_batch *batch, const hl_frame *frame, co
     for (; position < count && !interrupted_after(&pacer, 1); position++) {
         const double weight = row_weight(batch, rows[position]);
         const Centred x = centred_row(&space, batch, rows[position]);
-        EACH_CELL(x, e) {
+        EACH_CELL (x, e) {
             const cell value = centred_value(x, e), square = value * value;
 #if SPARSE
             *(four_sums *)(sums + 4 * (int64_t)x.columns[e]) +=

@@ -51,27 +51,31 @@ INLINE cell cell_max(cell a, cell b) { return greater(a, b); }
 typedef double pair __attribute__((vector_size(16)));
 
 /* Loads are the limit, so values and columns come two at a time. */
-#define DEFINE_DOT(name, weight_t)                                                      \
-    INLINE double name(Row x, const weight_t *w) {                                      \
-        pair sums[4] = {{0}};                                                           \
-        int64_t e = 0;                                                                  \
-        for (; e + 8 <= x.size; e += 8)                                                 \
-            for (int u = 0; u < 4; u++) {                                               \
-                const value_t *values = x.values + e + 2 * u;                           \
-                const column_t *columns = x.columns + e + 2 * u;                        \
-                sums[u] += (pair){values[0], values[1]} *                               \
-                           (pair){w[first_of_two(columns)], w[second_of_two(columns)]}; \
-            }                                                                           \
-        const pair sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);                     \
-        double rest = 0;                                                                \
-        for (; e < x.size; e++) rest += (double)x.values[e] * w[x.columns[e]];          \
-        return sum[0] + sum[1] + rest;                                                  \
+#define DEFINE_DOT(name, weight_t)                                                                 \
+    INLINE double name(Row x, const weight_t *w) {                                                 \
+        pair sums[4] = {{0}};                                                                      \
+        int64_t e = 0;                                                                             \
+        for (; e + 8 <= x.size; e += 8)                                                            \
+            for (int u = 0; u < 4; u++) {                                                          \
+                const value_t *values = x.values + e + 2 * u;                                      \
+                const column_t *columns = x.columns + e + 2 * u;                                   \
+                sums[u] += (pair){values[0], values[1]} *                                          \
+                           (pair){w[first_of_two(columns)], w[second_of_two(columns)]};            \
+            }                                                                                      \
+        const pair sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);                                \
+        double rest = 0;                                                                           \
+        for (; e < x.size; e++) rest += (double)x.values[e] * w[x.columns[e]];                     \
+        return sum[0] + sum[1] + rest;                                                             \
     }
 
 #if HL_INDEX_BITS == 32 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 typedef uint64_t two_columns __attribute__((aligned(4), may_alias));
-INLINE uint64_t first_of_two(const column_t *columns) { return (uint32_t)*(const two_columns *)columns; }
-INLINE uint64_t second_of_two(const column_t *columns) { return *(const two_columns *)columns >> 32; }
+INLINE uint64_t first_of_two(const column_t *columns) {
+    return (uint32_t)*(const two_columns *)columns;
+}
+INLINE uint64_t second_of_two(const column_t *columns) {
+    return *(const two_columns *)columns >> 32;
+}
 #else
 INLINE int64_t first_of_two(const column_t *columns) { return columns[0]; }
 INLINE int64_t second_of_two(const column_t *columns) { return columns[1]; }
@@ -97,18 +101,18 @@ INLINE int64_t cell_column(Row x, int64_t e) { return (void)x, e; }
 #define cell_min vec_min
 #define cell_max vec_max
 
-#define DEFINE_DOT(name, weight_t)                                                           \
-    INLINE double name(Row x, const weight_t *w) {                                           \
-        vec sums[4] = {{0}};                                                                 \
-        int64_t e = 0;                                                                       \
-        for (; e + 4 * WIDTH <= x.size; e += 4 * WIDTH)                                      \
-            for (int u = 0; u < 4; u++)                                                      \
-                sums[u] += load_any(x.values + e + u * WIDTH) * load_any(w + e + u * WIDTH); \
-        for (; e + WIDTH <= x.size; e += WIDTH)                                              \
-            sums[0] += load_any(x.values + e) * load_any(w + e);                             \
-        if (e < x.size)                                                                      \
-            sums[3] += load_first(x.values + e, x.size - e) * load_first(w + e, x.size - e); \
-        return vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));                           \
+#define DEFINE_DOT(name, weight_t)                                                                 \
+    INLINE double name(Row x, const weight_t *w) {                                                 \
+        vec sums[4] = {{0}};                                                                       \
+        int64_t e = 0;                                                                             \
+        for (; e + 4 * WIDTH <= x.size; e += 4 * WIDTH)                                            \
+            for (int u = 0; u < 4; u++)                                                            \
+                sums[u] += load_any(x.values + e + u * WIDTH) * load_any(w + e + u * WIDTH);       \
+        for (; e + WIDTH <= x.size; e += WIDTH)                                                    \
+            sums[0] += load_any(x.values + e) * load_any(w + e);                                   \
+        if (e < x.size)                                                                            \
+            sums[3] += load_first(x.values + e, x.size - e) * load_first(w + e, x.size - e);       \
+        return vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));                                 \
     }
 
 #endif
@@ -177,7 +181,8 @@ INLINE double class_weight(const hl_lane *lane, double y) {
 
 /* The count of lines does not depend on alignment, so that the loop's exit is predictable. */
 INLINE void prefetch_bytes(const void *start, int64_t size) {
-    for (int64_t offset = 0; offset < size; offset += 64) __builtin_prefetch((const char *)start + offset);
+    for (int64_t offset = 0; offset < size; offset += 64)
+        __builtin_prefetch((const char *)start + offset);
     __builtin_prefetch((const char *)start + size - 1);
 }
 

@@ -23,15 +23,14 @@ INLINE double rate_at(const hl_schedule *schedule, const hl_scheduled_scalars *s
 
 /* Overshooting steps can inflate a regression's scores without overflowing. `runaway` counts down
  * the sane rows that must follow before the model is believed again; a mean never forgets. */
-INLINE void watch_for_runaway(hl_scheduled_scalars *s, Row x, int64_t n_columns, double y, double score,
-                              double step) {
+INLINE void watch_for_runaway(hl_scheduled_scalars *s, Row x, int64_t n_columns, double y,
+                              double score, double step) {
     if (UNLIKELY(s->peak_target < 0)) /* the weights were given, and their scores are sane */
         s->peak_target = fabs(score) + sqrt(s->square_norm * square_length(x) / n_columns);
     s->peak_target = greater(s->peak_target, fabs(y));
     if (UNLIKELY(fabs(score) > HL_INFLATED * s->peak_target)) {
         if (s->runaway > 0 || fabs(step) * square_length(x) > 2 * fabs(score - y)) s->runaway = 8;
-    } else if (UNLIKELY(s->runaway > 0))
-        s->runaway -= 1;
+    } else if (UNLIKELY(s->runaway > 0)) s->runaway -= 1;
 }
 
 /* v += amount x. A sparse row may repeat a column. */
@@ -40,14 +39,14 @@ INLINE void add_row(const hl_scheduled_model *model, hl_scheduled_scalars *s, Ro
     double *restrict v = model->v, *restrict sums = model->sums;
     const double scale_sum = s->scale_sum;
     cell growth[4] = {cell_of(0), cell_of(0), cell_of(0), cell_of(0)};
-#define ADD(e, u)                                                                       \
-    {                                                                                   \
-        const int64_t j = cell_column(x, e);                                            \
-        const cell value = cell_value(x, e), before = cell_load(v + j);                 \
-        const cell after = before + amount * value;                                     \
-        cell_store(v + j, after);                                                       \
-        if (with_sums) cell_store(sums + j, cell_load(sums + j) - scale_sum * (after - before)); \
-        growth[u] += value * (before + after);                                          \
+#define ADD(e, u)                                                                                  \
+    {                                                                                              \
+        const int64_t j = cell_column(x, e);                                                       \
+        const cell value = cell_value(x, e), before = cell_load(v + j);                            \
+        const cell after = before + amount * value;                                                \
+        cell_store(v + j, after);                                                                  \
+        if (with_sums) cell_store(sums + j, cell_load(sums + j) - scale_sum * (after - before));   \
+        growth[u] += value * (before + after);                                                     \
     }
     int64_t e = 0;
     for (; e + 4 * CELL_WIDTH <= x.size; e += 4 * CELL_WIDTH)
@@ -81,8 +80,9 @@ INLINE void add_row_and_clip(const hl_scheduled_model *model, hl_scheduled_scala
     s->abs_norm += vec_sum(abs_growth);
 }
 
-static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_scheduled_model *lane_model,
-                                 const int32_t *order, int may_fold) {
+static hl_status scheduled_steps(const hl_scheduled_task *task,
+                                 const hl_scheduled_model *lane_model, const int32_t *order,
+                                 int may_fold) {
     /* Local copies, which no store to the weights can alias. */
     const hl_batch batch = *task->batch;
     const hl_schedule schedule = *task->schedule;
@@ -94,7 +94,9 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
     const hl_loss *loss = &objective->loss;
     const int aggressive = schedule.rate == HL_PA1 || schedule.rate == HL_PA2;
     /* The first steps of "optimal" overshoot by design, and may yet settle. */
-    const double watch_from = !isinf(loss->lower) ? INFINITY : schedule.rate == HL_OPTIMAL ? 100 : 0;
+    const double watch_from = !isinf(loss->lower)           ? INFINITY
+                              : schedule.rate == HL_OPTIMAL ? 100
+                                                            : 0;
     const double t0 = schedule.rate == HL_OPTIMAL ? pow(schedule.alpha, -0.75) : 0;
     const double intercept_rate = !objective->fit_intercept ? 0 : SPARSE ? 0.01 : 1;
     const double floor = objective->positive ? 0 : -INFINITY;
@@ -122,7 +124,8 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
         const double shrunk = s.scale * greater(0, 1 - eta * objective->l2);
         double unscale = 1 / shrunk;
         if (!aggressive)
-            s.cost += s.scale * (0.5 * objective->l2 * s.scale * s.square_norm + objective->l1 * s.abs_norm) +
+            s.cost += s.scale * (0.5 * objective->l2 * s.scale * s.square_norm +
+                                 objective->l1 * s.abs_norm) +
                       objective->intercept_cost * s.intercept;
 
         const double score = s.scale * dot(x, model.v) + s.intercept;
@@ -134,8 +137,9 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
         if (aggressive) {
             const double length = square_length(x);
             if (schedule.rate == HL_PA1 && length == 0) continue;
-            step = weight * pull * (schedule.rate == HL_PA1 ? lesser(schedule.eta0, value / length)
-                                                            : value / (length + 0.5 / schedule.eta0));
+            step = weight * pull *
+                   (schedule.rate == HL_PA1 ? lesser(schedule.eta0, value / length)
+                                            : value / (length + 0.5 / schedule.eta0));
         }
         if (s.step > watch_from) watch_for_runaway(&s, x, batch.n_columns, y, score, step);
 
@@ -151,7 +155,8 @@ static hl_status scheduled_steps(const hl_scheduled_task *task, const hl_schedul
         s.l1_due += eta * objective->l1;
         /* Before averaging begins scale_sum is 0, and the sums have nothing to make up for. */
         const double amount = step * unscale;
-        if (model.l1_paid && s.scale_sum > 0) add_row_and_clip(&model, &s, x, batch.n_columns, amount, floor, 1);
+        if (model.l1_paid && s.scale_sum > 0)
+            add_row_and_clip(&model, &s, x, batch.n_columns, amount, floor, 1);
         else if (model.l1_paid) add_row_and_clip(&model, &s, x, batch.n_columns, amount, floor, 0);
         else if (pull != 0 && s.scale_sum > 0) add_row(&model, &s, x, amount, 1);
         else if (pull != 0) add_row(&model, &s, x, amount, 0);

@@ -5,12 +5,12 @@
 #include "centred_rows.h"
 
 /* The sum of a vector `term` over the entries e of x. Four partial sums hide the latency. */
-#define SUM_OVER_ENTRIES(x, term)                                \
-    vec sums[4] = {{0}};                                         \
-    int64_t e = 0;                                               \
-    while (e + 4 <= (x).size)                                    \
-        for (int u = 0; u < 4; u++, e++) sums[u] += (term);      \
-    for (; e < (x).size; e++) sums[0] += (term);                 \
+#define SUM_OVER_ENTRIES(x, term)                                                                  \
+    vec sums[4] = {{0}};                                                                           \
+    int64_t e = 0;                                                                                 \
+    while (e + 4 <= (x).size)                                                                      \
+        for (int u = 0; u < 4; u++, e++) sums[u] += (term);                                        \
+    for (; e < (x).size; e++) sums[0] += (term);                                                   \
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 INLINE vec dot_lanes(Centred x, const double *w, int64_t stride) {
@@ -19,7 +19,8 @@ INLINE vec dot_lanes(Centred x, const double *w, int64_t stride) {
 
 /* w += amounts x. */
 INLINE void add_lanes(Centred x, double *restrict w, int64_t stride, vec amounts) {
-    for (int64_t e = 0; e < x.size; e++) add_to(w + centred_column(x, e) * stride, (double)x.values[e] * amounts);
+    for (int64_t e = 0; e < x.size; e++)
+        add_to(w + centred_column(x, e) * stride, (double)x.values[e] * amounts);
 }
 
 #endif

@@ -99,7 +99,9 @@ INLINE vec load_first_floats(const float *from, int64_t count) {
 #else
 INLINE double vec_sum(vec x) { return x[0] + x[1]; }
 INLINE vec load_floats(const float *from) { return (vec){from[0], from[1]}; }
-INLINE vec load_first_doubles(const double *from, int64_t count) { return (vec){count ? *from : 0}; }
+INLINE vec load_first_doubles(const double *from, int64_t count) {
+    return (vec){count ? *from : 0};
+}
 INLINE vec load_first_floats(const float *from, int64_t count) { return (vec){count ? *from : 0}; }
 #endif
 
@@ -128,8 +130,9 @@ INLINE void transpose(vec rows[WIDTH]) {
         rows[r + 4] = _mm512_shuffle_f64x2(fours[r], fours[r + 4], 0xdd);
     }
 #elif WIDTH == 4
-    const vec pairs[4] = {_mm256_unpacklo_pd(rows[0], rows[1]), _mm256_unpackhi_pd(rows[0], rows[1]),
-                          _mm256_unpacklo_pd(rows[2], rows[3]), _mm256_unpackhi_pd(rows[2], rows[3])};
+    const vec pairs[4] = {
+        _mm256_unpacklo_pd(rows[0], rows[1]), _mm256_unpackhi_pd(rows[0], rows[1]),
+        _mm256_unpacklo_pd(rows[2], rows[3]), _mm256_unpackhi_pd(rows[2], rows[3])};
     for (int r = 0; r < 2; r++) {
         rows[r] = _mm256_permute2f128_pd(pairs[r], pairs[r + 2], 0x20);
         rows[r + 2] = _mm256_permute2f128_pd(pairs[r], pairs[r + 2], 0x31);
@@ -145,7 +148,7 @@ INLINE void add_to(double *to, vec x) { store(to, load(to) + x); }
 
 /* The same from either precision. */
 #define load_any(from) _Generic(*(from), float: load_floats, double: load)(from)
-#define load_first(from, count) \
+#define load_first(from, count)                                                                    \
     _Generic(*(from), float: load_first_floats, double: load_first_doubles)(from, count)
 
 #endif

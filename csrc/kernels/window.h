@@ -14,26 +14,31 @@ typedef struct {
 
 #if SPARSE
 
-/* More columns can become centred during a pass. But each of them is non-zero in most rows, so there
- * are at most twice as many as a row has entries on average. */
+/* More columns can become centred during a pass. But each of them is non-zero in most rows, so
+ * there are at most twice as many as a row has entries on average. */
 INLINE int64_t window_room(const hl_batch *batch, const hl_stream *stream) {
     const double past = stream->weight > 0 ? stream->entries / stream->weight : 0;
     const int64_t longest = batch->longest_row * (batch->pairs ? 2 : 1);
     const double centred = greater(stream->n_centred, 2 * greater(past, longest) + 2);
     /* An odd number of cache lines, so that the fields fall in different sets of the cache. */
-    return (round_up(fewer(longest + (int64_t)centred, batch->n_columns), HL_PADDING) + HL_PADDING) | HL_PADDING;
+    return (round_up(fewer(longest + (int64_t)centred, batch->n_columns), HL_PADDING) +
+            HL_PADDING) |
+           HL_PADDING;
 }
 
 INLINE void copy_fields(const hl_adaptive *model, const Window *window, int inwards) {
-    EACH_VECTOR(window, e) {
+    EACH_VECTOR (window, e) {
         double *homes[WIDTH];
-        for (int u = 0; u < WIDTH; u++) homes[u] = model->fields + window->columns[e + u] * model->column_stride;
+        for (int u = 0; u < WIDTH; u++)
+            homes[u] = model->fields + window->columns[e + u] * model->column_stride;
         for (int64_t f = 0; f < model->column_stride; f += WIDTH) {
             if (!inwards && !window->changed[f / WIDTH]) continue;
             vec block[WIDTH];
-            for (int u = 0; u < WIDTH; u++) block[u] = load(inwards ? homes[u] + f : FIELD(window, f + u) + e);
+            for (int u = 0; u < WIDTH; u++)
+                block[u] = load(inwards ? homes[u] + f : FIELD(window, f + u) + e);
             transpose(block);
-            for (int u = 0; u < WIDTH; u++) store(inwards ? FIELD(window, f + u) + e : homes[u] + f, block[u]);
+            for (int u = 0; u < WIDTH; u++)
+                store(inwards ? FIELD(window, f + u) + e : homes[u] + f, block[u]);
         }
     }
     for (int64_t f = 0; f < model->column_stride; f += WIDTH) window->changed[f / WIDTH] = 0;
@@ -46,7 +51,8 @@ INLINE double *position_of(const hl_adaptive *model, int64_t j) {
 /* All centred columns, whose positions are fixed, and then the row's others. */
 INLINE int64_t list_row(const hl_adaptive *model, const Window *window, Row x) {
     const int64_t n_centred = (int64_t)model->stream->n_centred;
-    for (int64_t e = 0; e < n_centred; e++) window->x[e] = 0, window->columns[e] = model->centred[e];
+    for (int64_t e = 0; e < n_centred; e++)
+        window->x[e] = 0, window->columns[e] = model->centred[e];
     int64_t size = n_centred;
     for (int64_t e = 0; e < x.size; e++) {
         /* Masks instead of branches, which could not be predicted. */
@@ -68,8 +74,7 @@ INLINE int64_t list_difference(const hl_adaptive *model, const Window *window, R
         const int64_t j = minus.columns[e], position = (int64_t)*position_of(model, j);
         if ((uint64_t)position < (uint64_t)size && window->columns[position] == j)
             window->x[position] -= minus.values[e];
-        else
-            window->columns[size] = j, window->x[size++] = -minus.values[e];
+        else window->columns[size] = j, window->x[size++] = -minus.values[e];
     }
     return size;
 }
@@ -101,8 +106,8 @@ INLINE int64_t window_room(const hl_batch *batch, const hl_stream *stream) {
 }
 
 INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {
-    EACH_CELL(x, e) store(window->x + e, cell_value(x, e));
-    EACH_CELL(minus, e) add_to(window->x + e, -cell_value(minus, e));
+    EACH_CELL (x, e) store(window->x + e, cell_value(x, e));
+    EACH_CELL (minus, e) add_to(window->x + e, -cell_value(minus, e));
     window->fields = model->fields;
     window->stride = model->field_stride;
     window->size = x.size;

@@ -4,9 +4,13 @@ cdef extern from "hingeline.h" nogil:
     void hl_winners(const double *, int64_t, int64_t, intptr_t *)
     void hl_feature_major(const hl_linear *, int64_t, int64_t, double *)
 
+import numpy
 
-def scores(Batch batch not None, coef, intercept, int64_t stride, rows, out):
-    """Write X coef' + intercept for the listed rows, or all. A stride means feature-major."""
+cdef object empty = numpy.empty, INTP = numpy.dtype(numpy.intp)
+
+
+def scores(Batch batch not None, coef, intercept, int64_t stride=0, rows=None):
+    """X coef' + intercept for the listed rows, or all. A stride means feature-major."""
     cdef Pins pins = Pins.__new__(Pins)
     cdef hl_linear model
     cdef hl_status status
@@ -14,12 +18,15 @@ def scores(Batch batch not None, coef, intercept, int64_t stride, rows, out):
     model.n_lanes, model.stride = pins.size, stride
     if stride and not (batch.sparse and stride == padded(model.n_lanes, HL_PADDING)):
         raise Unreadable("feature-major weights need sparse rows and padded lanes")
-    model.coef = pins.pin(coef, FLOAT64 if stride else FLOAT32 | FLOAT64, 0)
-    if pins.size != (stride or model.n_lanes) * batch.c.n_columns:
+    model.coef = pins.pin(coef, FLOAT64 if stride else FLOAT32 | FLOAT64, 1)
+    if pins.size != (stride or model.n_lanes) * batch.c.n_columns or (
+        pins.last.ndim and pins.last.shape[pins.last.ndim - 1] != (stride or batch.c.n_columns)
+    ):
         raise Unreadable("the weights do not match the rows")
     model.single_precision = pins.last.itemsize == 4
     cdef const int32_t *listed = pins.indices(rows, batch.c.n_rows, OPTIONAL)
     cdef int64_t count = batch.c.n_rows if rows is None else pins.size
+    out = empty((count, model.n_lanes))
     cdef double *results = pins.doubles(out, count * model.n_lanes, WRITABLE)
     with nogil:
         status = batch.c.kernels.scores(&batch.c, &model, listed, count, results)
@@ -46,13 +53,12 @@ def feature_major(coef, int64_t n_lanes, out):
     return out
 
 
-def winners(scores, out):
-    """Write each row's best lane; with one lane, whether its score is positive."""
+def winners(scores):
+    """Each row's best lane; with one lane, whether its score is positive."""
     cdef Pins pins = Pins.__new__(Pins)
-    cdef intptr_t *results = <intptr_t *>pins.pin(
-        out, WRITABLE | (INT64 if sizeof(intptr_t) == 8 else INT32), 1
-    )
-    cdef int64_t n_rows = pins.size
-    cdef const double *values = pins.doubles(scores, n_rows)
-    hl_winners(values, n_rows, pins.size // n_rows, results)
+    cdef int64_t n_rows = len(scores)
+    cdef const double *values = pins.doubles(scores, max(n_rows, 1))
+    cdef int64_t n_lanes = pins.size // max(n_rows, 1)
+    out = empty(n_rows, INTP)
+    hl_winners(values, n_rows, n_lanes, <intptr_t *>pins.pin(out, WRITABLE | INT32 | INT64, n_rows))
     return out

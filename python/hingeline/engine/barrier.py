@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-_MOST_STEPS = 80
+_MOST_STEPS = 200
 _SIDES = np.array([[1.0], [-1.0]])
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeline._core import Batch
+from hingeline._core import Batch, winners
 from hingeline.engine.losses import Loss
 from hingeline.engine.problem import Weights, lane_targets
-from hingeline.engine.scoring import scores, winners
+from hingeline.engine.scoring import scores
 
 # Takes the objective, the validation score and a way to get the model; True stops the fit.
 Observer = Callable[[float, float | None, Callable[[], Weights]], bool]

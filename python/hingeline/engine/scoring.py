@@ -14,22 +14,17 @@ def scores(
     batch: Batch, coef: np.ndarray, intercept: np.ndarray, rows: np.ndarray | None = None
 ) -> np.ndarray:
     """Rows by lanes. NaN or infinity in X raises NotFinite, which carries the scores."""
-    n_lanes, stride = len(intercept), 0
-    n_rows = batch.n_rows if rows is None else len(rows)
-    if n_lanes <= 2:
-        pass
-    elif batch.sparse and batch.n_entries > batch.n_columns:
+    n_lanes = len(intercept)
+    if n_lanes <= 2 or batch.n_rows == 1 or coef.shape != (n_lanes, batch.n_columns):
+        return _core.scores(batch, coef, intercept, 0, rows)
+    if batch.sparse and batch.n_entries > batch.n_columns:
         stride = round_up(n_lanes, _core.PADDING)
         coef = _core.feature_major(coef, n_lanes, aligned(np.empty, batch.n_columns, stride))
-    elif (
-        n_lanes >= _FEWEST_BLAS_LANES
-        and n_rows >= _FEWEST_BLAS_ROWS
-        and rows is None
-        and not batch.sparse
-        and coef.dtype == batch.matrix.dtype
-    ):
+        return _core.scores(batch, coef, intercept, stride, rows)
+    large = n_lanes >= _FEWEST_BLAS_LANES and batch.n_rows >= _FEWEST_BLAS_ROWS
+    if large and rows is None and not batch.sparse and coef.dtype == batch.matrix.dtype:
         return _scores_by_blas(batch, coef, intercept)
-    return _core.scores(batch, coef, intercept, stride, rows, np.empty((n_rows, n_lanes)))
+    return _core.scores(batch, coef, intercept, 0, rows)
 
 
 def _scores_by_blas(batch: Batch, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
@@ -39,8 +34,3 @@ def _scores_by_blas(batch: Batch, coef: np.ndarray, intercept: np.ndarray) -> np
     if not np.isfinite(out[:, 0]).all():
         raise _core.NotFinite(out)
     return out
-
-
-def winners(scores: np.ndarray) -> np.ndarray:
-    """Each row's best lane; with one lane, whether its score is positive."""
-    return _core.winners(scores, np.empty(len(scores), np.intp))

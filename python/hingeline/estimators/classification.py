@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from hingeline._core import Batch
+from hingeline._core import Batch, winners
 from hingeline.engine.problem import Weights, make_lanes
-from hingeline.engine.scoring import winners
 from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
 from hingeline.estimators.inputs import read_outputs

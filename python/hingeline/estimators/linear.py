@@ -85,7 +85,7 @@ class LinearModel(BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         """Rows by lanes."""
-        published = self._is_published()
+        published = "coef_" in self.__dict__ or self._is_published()
         if not published and self._learner is None:
             check_is_fitted(self)
         batch = read_rows(self, X, reset=False)
@@ -93,14 +93,11 @@ class LinearModel(BaseEstimator):
             if not published:
                 return scoring.scores(batch, *self._report(batch))
             coef, intercept = self.coef_, self._intercept()
-            if (
-                type(coef) is type(intercept) is np.ndarray
-                and intercept.ndim == 1
-                and coef.shape[-1:] == (batch.n_columns,)
-                and self._has_lanes(len(intercept))
-            ):
+            if type(coef) is type(intercept) is np.ndarray and self._has_lanes(intercept.size):
                 try:
-                    return scoring.scores(batch, coef, intercept.astype(np.float64, copy=False))
+                    if intercept.itemsize != 8 or intercept.ndim != 1:
+                        intercept = np.float64(intercept).ravel()
+                    return scoring.scores(batch, coef, intercept)
                 except Unreadable:
                     pass
             if not sparse.issparse(coef):

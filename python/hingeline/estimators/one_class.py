@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from hingeline._core import Batch
+from hingeline._core import Batch, winners
 from hingeline.engine.losses import make_loss
 from hingeline.engine.problem import Weights, make_lanes
 from hingeline.engine.settings import Objective, Settings
@@ -18,7 +18,7 @@ from hingeline.estimators.sgd import RATES, choose_schedule
 from hingeline.estimators.training import Data
 
 _ONE_LANE = make_lanes(range(1))
-_VERDICTS = np.array([-1, 1], np.int32)
+_VERDICTS = np.array([1, -1], np.int32)
 
 
 @documented("offset_", "t_", nu="float\nShare of the training rows to flag as outliers, in (0, 1].")
@@ -126,7 +126,7 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
         -------
         verdicts : ndarray of shape (n_samples,)
         """
-        return _VERDICTS.take(self.decision_function(X) >= 0)
+        return _VERDICTS.take(winners(-self._scores(X)))
 
     def _attributes(self, weights: Weights) -> dict[str, Any]:
         return {"coef_": self._shaped(weights.coef), "offset_": 0.0 - weights.intercept}
