@@ -172,7 +172,9 @@ void hl_adaptive_snapshot(const hl_adaptive *model) {
 void hl_adaptive_assign(const hl_adaptive *model, int64_t k, const double *coef, double intercept) {
     for (int64_t j = 0; j < model->n_columns; j++) {
         const double w = coef[j];
-        set_weight(model, k, coordinate(column(model, j), model->field_stride, k), w);
+        const Coordinate c = coordinate(column(model, j), model->field_stride, k);
+        if (w == 0 && *c.z == 0 && !is_seen(model, j)) continue; /* leaves its page unwritten */
+        set_weight(model, k, c, w);
         model->means[k * model->n_columns + j] = w;
         intercept += w * column(model, j)[HL_CENTRE * model->field_stride];
     }

@@ -54,7 +54,8 @@ typedef struct {
     int side_by_side;
     int64_t stride, slot_stride;
     double *w, *z, *h, *centre, *momentum, *mean;
-    double *duals; /* rows x lanes */
+    const double *easing; /* a lane's own factor on a slot's stiffness, or NULL */
+    double *duals;        /* rows x lanes */
 } hl_dual;
 
 /* A row to visit, and its lanes that need it. Lanes that a loss couples all share bit 0. */

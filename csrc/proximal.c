@@ -20,7 +20,7 @@ INLINE Slot slot_at(const hl_dual *dual, int64_t k, int64_t s) {
                   dual->centre + at,
                   dual->momentum + at,
                   dual->mean + at,
-                  dual->stiffness[s],
+                  dual->stiffness[s] * (dual->easing ? dual->easing[at] : 1),
                   dual->lanes.l1[k],
                   dual->lanes.l2[k],
                   dual->positive ? 0 : -INFINITY,
@@ -83,10 +83,11 @@ INLINE void shift_centre(Slot slot, double kappa, double shift) {
     set_z(slot, z_of(slot) + kappa * slot.stiffness * shift);
 }
 
-/* ---- A new kappa ---- */
+/* ---- A new kappa, or easing ---- */
 
 ACTION(retune) {
-    const double z = z_of(slot) + (l->next_kappa[k] - l->kappa[k]) * slot.stiffness * *slot.centre;
+    const double old = *slot.h > 0 ? 1 / *slot.h - slot.l2 : 0;
+    const double z = z_of(slot) + (l->next_kappa[k] * slot.stiffness - old) * *slot.centre;
     *slot.h = 1 / (slot.l2 + l->next_kappa[k] * slot.stiffness);
     set_z(slot, z);
 }

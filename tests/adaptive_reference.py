@@ -50,9 +50,16 @@ class Stream:
         z = w * self.denominator() + np.sign(w) * self.l1 * self.total
         self.z = np.where(columns & (w != 0), z, np.where(columns & (self.w() != 0), 0, self.z))
 
+    def tame(self, x):
+        """Centred values, as far as they count towards scales and roots."""
+        if self.loss in ("squared_error", "squared_epsilon_insensitive", "poisson"):
+            return x
+        known = (self.scale > 0) & (self.s @ self.present > 15.5 * self.s.mean())
+        return np.where(known, np.clip(x, -10 * self.scale, 10 * self.scale), x)
+
     def sums(self):
         """Each column's sum of squares, and the weight of the rows that count towards its scale."""
-        count = np.where(self.centre != 0, self.total, self.s @ (self.X != 0))
+        count = np.where(self.centre != 0, self.total, self.s @ self.present)
         return self.s @ (self.X - self.centre) ** 2, np.maximum(count, 1e-300)
 
     def score_spread(self):
@@ -66,10 +73,10 @@ class Stream:
         return np.sqrt(self.s @ (self.Y - mean) ** 2 / self.total)
 
     def entries(self):
-        return 1 + self.s @ (self.X != 0).sum(axis=1) / self.total
+        return 1 + self.s @ self.present.sum(axis=1) / self.total
 
     def refresh(self):
-        w, common = self.w(), self.s @ (self.X != 0) > self.total / 2
+        w, common = self.w(), self.s @ self.present > self.total / 2
         centre = self.s @ self.X / self.total * common * self.model.fit_intercept
         shift, self.centre = centre - self.centre, centre
         self.b += w @ shift
@@ -88,7 +95,9 @@ class Stream:
         squares, count = self.sums()
         now, older, tolerance = squares / count, count - s, 1.12**2
         stale = (x != 0) & ((now > tolerance * self.scale**2) | (tolerance * now < self.scale**2))
-        before = np.divide(np.maximum(squares - s * x**2, 0), older, now.copy(), where=older > 0)
+        before = np.divide(
+            np.maximum(squares - s * self.tame(x) ** 2, 0), older, now.copy(), where=older > 0
+        )
         shrink = np.divide(before, now, np.ones(len(x)), where=now > tolerance * before)
         # Only the part of the denominator that is sigma grows with the scale.
         shrink, ridge = np.sqrt(np.where(stale, shrink, 1)), self.l2 * self.total
@@ -117,7 +126,7 @@ class Stream:
         f, coupled = w @ x + self.b, self.loss == "multinomial"
         pull = (y > 0) - softmax(f) if coupled else np.array([*map(self.steady_pull, y, f)], float)
         pull *= self.eta > 0
-        self.root = np.hypot(self.root, s * np.outer(pull, x))
+        self.root = np.hypot(self.root, s * np.outer(pull, self.tame(x)))
         self.z += np.where(first, 0, (self.sigma() - sigma) * w)
         self.b_root = np.hypot(self.b_root, s * (pull - self.cost) * (self.eta > 0))
         rate = s * self.eta / np.maximum(self.b_root, 1e-300) * self.model.fit_intercept
@@ -144,6 +153,7 @@ class Stream:
     def run(self, X, Y, weights):
         """The reported weights and intercepts."""
         X, Y, weights = X[weights > 0], Y[weights > 0], weights[weights > 0]
+        seen = X.copy()  # the values that the columns' sums are taken from
         tamed = Y.astype(float)  # the targets that the spread is taken from
         if self.model.fit_intercept and self.loss not in SIGNED:
             self.b += Y[0] if self.real else np.log(Y[0] + 0.5)
@@ -154,7 +164,9 @@ class Stream:
                     np.where(self.spread, 8 * self.spread, np.inf),
                 )
                 tamed[n - 1] = np.clip(Y[n - 1], mean - limit, mean + limit)
-            self.X, self.Y, self.s, self.total = X[:n], tamed[:n], weights[:n], weights[:n].sum()
+            self.X, self.Y, self.s, self.total = seen[:n], tamed[:n], weights[:n], weights[:n].sum()
+            self.present, off = X[:n] != 0, X[n - 1] - self.centre
+            seen[n - 1] += self.tame(off) - off
             outgrown = self.real and (self.score_spread() > 2 * self.spread).any()
             if outgrown or n >= self.next_refresh:
                 self.refresh()

@@ -64,7 +64,8 @@ def test_each_parameter_changes_a_fit(loss, needs, change):
     model = default(loss, **needs)
     y = targets_for(model, X)
     changed = clone(model).set_params(**change).fit(X + 2, y)
-    assert (changed.coef_ != model.fit(X + 2, y).coef_).any() or changed.n_iter_ != model.n_iter_
+    paths = [fit.history_["objective"].tolist() for fit in (changed, model.fit(X + 2, y))]
+    assert (changed.coef_ != model.coef_).any() or paths[0] != paths[1]
 
 
 @pytest.mark.parametrize(("loss", "needs", "change"), CHANGES, ids=str)

@@ -14,17 +14,31 @@
 #define LARGEST_GRADIENT 1e50
 #define SCALE_TOLERANCE 1.12
 
+/* One sentinel value must not freeze its column for good. Unless the loss itself grows faster than
+ * the error, a value counts towards scales and roots by at most this many scales, once
+ * the scale rests on enough values. */
+#define WILDEST 10
+#define ENOUGH_VALUES 15.5
+
+INLINE vec tamed(const hl_adaptive *model, const Window *window, int64_t e, vec x) {
+    if (isinf(model->objective.loss.lower)) return x;
+    const vec limit = WILDEST * load(FIELD(window, HL_SCALE) + e);
+    const vec enough = splat(ENOUGH_VALUES * model->stream->weight);
+    const vec known = load(FIELD(window, HL_NON_ZEROS) + e) * model->stream->n_rows;
+    return choose((limit > 0) & (known > enough), vec_clip(x, -limit, limit), x);
+}
+
 /* Add the row to its columns' sums, and return its count of non-zeros. */
-INLINE double add_to_sums(const Window *window, double weight) {
+INLINE double add_to_sums(const hl_adaptive *model, const Window *window, double weight) {
     vec count = splat(0);
     EACH_VECTOR (window, e) {
-        const vec raw = load(window->x + e), x = raw - load(FIELD(window, HL_CENTRE) + e);
+        const vec raw = load(window->x + e);
         const vec non_zero = choose(raw != 0, splat(1), splat(0));
         count += non_zero;
-        store(FIELD(window, HL_NON_ZEROS) + e,
-              load(FIELD(window, HL_NON_ZEROS) + e) + weight * non_zero);
-        store(FIELD(window, HL_SUM) + e, load(FIELD(window, HL_SUM) + e) + weight * x);
-        store(FIELD(window, HL_SQUARES) + e, load(FIELD(window, HL_SQUARES) + e) + weight * x * x);
+        add_to(FIELD(window, HL_NON_ZEROS) + e, weight * non_zero);
+        const vec x = tamed(model, window, e, raw - load(FIELD(window, HL_CENTRE) + e));
+        add_to(FIELD(window, HL_SUM) + e, weight * x);
+        add_to(FIELD(window, HL_SQUARES) + e, weight * x * x);
     }
     return vec_sum(count);
 }
@@ -47,11 +61,13 @@ INLINE int update_scales(const hl_adaptive *model, const Window *window, double 
         store(window->x + e, x);
         if (!UNLIKELY(bits_of(stale))) continue;
         changed = 1;
+        const vec added = tamed(model, window, e, x);
         for (int u = 0; u < WIDTH; u++) {
             if (!stale[u]) continue;
             /* A weight that was learnt on small values would be wild on a sudden large one. */
             const double now = squares[u] / count[u], older = count[u] - weight;
-            const double before = older > 0 ? (squares[u] - weight * x[u] * x[u]) / older : now;
+            const double before =
+                older > 0 ? (squares[u] - weight * added[u] * added[u]) / older : now;
             const double shrink = now > tolerance * before ? sqrt(greater(before, 0) / now) : 1;
             hl_adaptive_rescale(model, SPARSE ? window->columns[e + u] : e + u,
                                 window->fields + e + u, window->stride, sqrt(now), shrink);
@@ -93,12 +109,14 @@ INLINE double read_weights(const Window *window, Coordinates c) {
 }
 
 /* Add the gradient to the roots, holding w, and return q / s. */
-INLINE double stiffen(const Window *window, Coordinates c, double gradient) {
+INLINE double stiffen(const hl_adaptive *model, const Window *window, Coordinates c,
+                      double gradient) {
     vec sum = splat(0);
     EACH_VECTOR (window, e) {
         const vec x = load(window->x + e), w = load(c.w + e), z = load(c.z + e),
                   old = load(c.root + e);
-        const vec root = vec_sqrt(old * old + (gradient * x) * (gradient * x));
+        const vec along = gradient * tamed(model, window, e, x),
+                  root = vec_sqrt(old * old + along * along);
         const vec rate = load(FIELD(window, HL_SCALE) + e) * c.stiffness,
                   denominator = c.ridge + rate * root;
         const vec sign = choose(w > 0, splat(1), choose(w < 0, splat(-1), splat(0)));
@@ -178,7 +196,7 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
         if (objective->fit_intercept && lane->intercept_root > 0)
             step->rate[k] = s * lane->eta / lane->intercept_root;
         const double length =
-            stiffen(window, coordinates(model, window, k, step->w + k * room), s * pull);
+            stiffen(model, window, coordinates(model, window, k, step->w + k * room), s * pull);
         step->q[k] = clip((pull != 0) * lesser(s * length, 1e100) + step->rate[k], 1e-200, 1e100);
         if (!together)
             step->pull[k] = pull == 0
@@ -239,7 +257,7 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
         open_window(shared, &window, row, minus);
         stream->n_rows += 1;
         stream->weight += weight;
-        stream->entries += weight * add_to_sums(&window, weight);
+        stream->entries += weight * add_to_sums(model, &window, weight);
         if (UNLIKELY(add_targets(batch, model, i, &step) |
                      (stream->n_rows >= stream->next_refresh))) {
             close_window(model, &window);

@@ -1,11 +1,10 @@
-/* Weighted sums over the listed rows, for each centred column: of x != 0, x and x^2. */
+/* Weighted sums over the listed rows, for each centred column: of x != 0, x, x^2 and x^4. */
 #include "centred_rows.h"
 #include "pacer.h"
 
 typedef double four_sums __attribute__((vector_size(32), aligned(8)));
 
-/* Sparse sums lie column by column, in fours, to share a cache line; dense sums lie power by power.
- */
+/* Sparse sums lie column by column, to share a cache line; dense sums lie power by power. */
 static hl_status column_moments(const hl_batch *batch, const hl_frame *frame, const int32_t *rows,
                                 int64_t count, double *restrict sums) {
     Workspace space;
@@ -19,12 +18,12 @@ static hl_status column_moments(const hl_batch *batch, const hl_frame *frame, co
             const cell value = centred_value(x, e), square = value * value;
 #if SPARSE
             *(four_sums *)(sums + 4 * (int64_t)x.columns[e]) +=
-                weight * (four_sums){value != 0, value, square};
+                weight * (four_sums){value != 0, value, square, square * square};
 #else
             const int64_t stride = round_up(batch->n_columns, HL_PADDING);
-            const vec powers[3] = {choose(value != -load(frame->centres + e), splat(1), splat(0)),
-                                   value, square};
-            for (int p = 0; p < 3; p++)
+            const vec powers[4] = {choose(value != 0, splat(1), splat(0)), value, square,
+                                   square * square};
+            for (int p = 0; p < 4; p++)
                 store(sums + p * stride + e, load(sums + p * stride + e) + weight * powers[p]);
 #endif
         }

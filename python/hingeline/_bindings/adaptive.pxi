@@ -45,6 +45,7 @@ cdef class Adaptive:
     cdef hl_adaptive c
     cdef Pins pins
     cdef readonly bint writable
+    cdef bint busy
 
     def __cinit__(self, state, bint writable):
         cdef Pins pins = Pins.__new__(Pins)
@@ -60,12 +61,16 @@ cdef class Adaptive:
         c.fields = pins.doubles(state.table, n_fields * width, access)
         c.means = pins.doubles(state.means, c.n_lanes * c.n_columns, access)
         c.stream = <hl_stream *>pins.doubles(state.stream, len(STREAM_SCALARS), access)
-        c.scalars = <hl_stream_lane *>pins.doubles(state.scalars, c.n_lanes * len(STREAM_LANE_SCALARS), access)
+        c.scalars = <hl_stream_lane *>pins.doubles(
+            state.scalars, c.n_lanes * len(STREAM_LANE_SCALARS), access
+        )
         c.centred = pins.indices(state.centred, c.n_columns, access)
         if not 0 <= c.stream.n_centred <= pins.size == c.n_columns:
             raise Unreadable("the centred columns do not match the model")
 
     cdef int require_writable(self) except -1:
+        if self.busy:
+            raise RuntimeError("Another thread is already training this model.")
         if not self.writable:
             raise Unreadable("the state is read-only")
         return 0
@@ -80,8 +85,10 @@ cdef class Adaptive:
         if model.objective.loss.family >= HL_MULTINOMIAL:
             pins.indices(batch.targets, model.n_lanes)
         model.lanes = batch.pin_lanes(pins, lanes, model.n_lanes)
+        self.busy = True
         with nogil:
             status = hl_adaptive_pass(&batch.c, &model, shuffle, seed, may_interrupt)
+        self.busy = False
         check(status)
 
     def refresh(self):
@@ -102,10 +109,13 @@ cdef class Adaptive:
         cdef int64_t k, n_columns = self.c.n_columns
         cdef Columns columns = Columns(batch, n_columns)
         cdef double *intercepts = pins.doubles(intercept, self.c.n_lanes, WRITABLE)
-        cdef char *out = <char *>pins.pin(coef, FLOAT32 | FLOAT64 | WRITABLE, self.c.n_lanes * n_columns)
+        cdef char *out = <char *>pins.pin(
+            coef, FLOAT32 | FLOAT64 | WRITABLE, self.c.n_lanes * n_columns
+        )
         cdef int itemsize = pins.last.itemsize
         for k in range(self.c.n_lanes):
             intercepts[k] = hl_adaptive_report(
-                &self.c, k, columns.items, columns.count, out + k * n_columns * itemsize, itemsize == 4
+                &self.c, k, columns.items, columns.count, out + k * n_columns * itemsize,
+                itemsize == 4
             )
         return intercept

@@ -93,7 +93,9 @@ cdef class Batch:
             self.c.indptr = pins.pin(matrix.indptr, INT32 if index_bytes == 4 else INT64, 0)
             if pins.size != self.c.n_rows + 1:
                 raise Unreadable("indptr does not match the shape")
-        self.c.kernels = hl_select_kernels(instruction_set, 4 if self.single_precision else 8, index_bytes)
+        self.c.kernels = hl_select_kernels(
+            instruction_set, 4 if self.single_precision else 8, index_bytes
+        )
         if not sparse:
             self.c.n_entries = self.c.n_rows * self.c.n_columns
             self.c.longest_row = self.c.usual_row = self.c.n_columns

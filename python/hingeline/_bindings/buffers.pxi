@@ -68,11 +68,13 @@ cdef class Pins:
             self.size = 0
             return NULL
         cdef int flags = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT
+        if kinds & WRITABLE:
+            flags |= PyBUF_WRITABLE
         if self.count == MOST_PINS:
             raise BufferError("too many pinned arrays")
         self.last = &self.views[self.count]
         try:
-            PyObject_GetBuffer(array, self.last, flags | (PyBUF_WRITABLE if kinds & WRITABLE else 0))
+            PyObject_GetBuffer(array, self.last, flags)
         except (BufferError, TypeError, ValueError) as error:
             raise Unreadable(error) from None
         self.count += 1

@@ -27,6 +27,7 @@ cdef extern from "hingeline.h" nogil:
         double *centre
         double *momentum
         double *mean
+        const double *easing
         double *duals
 
     ctypedef struct hl_epoch:
@@ -59,7 +60,9 @@ cdef hl_frame pin_frame(Pins pins, Batch batch, frame) except *:
         c.columns = <const int64_t *>pins.pin(frame.columns, INT64, 0)
         c.n_slots, c.n_centred = pins.size, frame.n_centred
         c.slots = <const int32_t *>pins.pin(frame.slots, INT32, batch.c.n_columns)
-    c.centres = pins.doubles(frame.centres, c.n_centred if batch.sparse else padded(c.n_slots, HL_PADDING))
+    c.centres = pins.doubles(
+        frame.centres, c.n_centred if batch.sparse else padded(c.n_slots, HL_PADDING)
+    )
     return c
 
 
@@ -110,9 +113,12 @@ cdef class Dual:
         c.centre = pins.doubles(state.centre, size, WRITABLE)
         c.momentum = pins.doubles(state.momentum, size, WRITABLE)
         c.mean = pins.doubles(state.mean, size, WRITABLE)
+        c.easing = pins.doubles(state.factors, size, OPTIONAL)
         c.duals = pins.doubles(state.duals, batch.c.n_rows * c.n_lanes, WRITABLE)
 
-    def epoch(self, order, room, uint64_t seed, bint shuffle, bint restart_mean, bint centre_on_mean):
+    def epoch(
+        self, order, room, uint64_t seed, bint shuffle, bint restart_mean, bint centre_on_mean
+    ):
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_status status
         cdef hl_epoch epoch = hl_epoch(NULL, 0, NULL, seed, shuffle, restart_mean, centre_on_mean)

@@ -123,7 +123,8 @@ cdef class Schedule:
 
 def scheduled_ran_away(scalars):
     cdef Pins pins = Pins.__new__(Pins)
-    return hl_scheduled_ran_away(<hl_scheduled_scalars *>pins.doubles(scalars, len(SCHEDULED_SCALARS)))
+    cdef double *fields = pins.doubles(scalars, len(SCHEDULED_SCALARS))
+    return hl_scheduled_ran_away(<hl_scheduled_scalars *>fields)
 
 
 def scheduled_report(state, int64_t n_columns, Batch batch, coef, intercept):

@@ -68,14 +68,13 @@ class AdaptiveLearner:
             _PASSES_IN_A_FIT * squared_gradients
         )
         if past.columns is not None:
-            fields[: _FIELD["squares"] + 1] = past.columns
-            fields[_FIELD["non_zeros"] : _FIELD["squares"] + 1] *= _PASSES_IN_A_FIT
+            factors = np.array([[1], *[[_PASSES_IN_A_FIT]] * 3])
+            fields[: _FIELD["squares"] + 1, past.used] = factors * past.columns
         self.core.refresh()
         if past.columns is not None:
-            sizes = np.sqrt(fields[_FIELD["squares"]] / weight)
-            fields[_N_SHARED + 1 :: 2] = (roots * (self.scalars[:, _LANE["eta"]] > 0))[
-                :, None
-            ] * sizes
+            sizes = np.sqrt(fields[_FIELD["squares"], past.used] / weight)
+            learning = self.scalars[:, _LANE["eta"]] > 0
+            fields[_N_SHARED + 1 :: 2, past.used] = np.outer(roots * learning, sizes)
 
     @property
     def shape(self) -> tuple[int, int]:

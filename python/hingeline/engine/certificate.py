@@ -1,9 +1,13 @@
 """A lower bound on the optimum, from the duals made feasible."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hingeline.engine.dual import DualSolver
 from hingeline.engine.problem import NEGATIVE_WEIGHT, OUTPUT, POSITIVE_WEIGHT
+
+_BLOCK = 1 << 14
 
 
 def lower_bound(solver: DualSolver) -> np.ndarray:
@@ -12,26 +16,28 @@ def lower_bound(solver: DualSolver) -> np.ndarray:
     By weak duality, any a within the loss's bounds that sums to 0 under a free intercept gives
     -sum s L*(-a) - R*(X'(s a)). This uses up the solver: its w and duals are overwritten.
     """
-    batch, objective, lane, duals = solver.batch, solver.objective, solver.lane, solver.duals
-    loss = objective.loss
-    if batch.targets.dtype == np.int32:
-        y = np.where(batch.targets[:, None] == solver.lanes[:, OUTPUT].astype(np.int32), 1.0, -1.0)
-    else:
-        y = batch.targets.reshape(batch.n_rows, -1)[:, solver.group]
-    weights = np.ones((1, 1)) if batch.weights is None else batch.weights[:, None]
-    if (solver.lanes[:, POSITIVE_WEIGHT:] != 1).any():
-        weights = weights * np.where(y > 0, *solver.lanes[:, [POSITIVE_WEIGHT, NEGATIVE_WEIGHT]].T)
+    objective, lane, duals, loss = (
+        solver.objective,
+        solver.lane,
+        solver.duals,
+        solver.objective.loss,
+    )
     if objective.free_intercept and loss.couples_lanes:
-        duals *= _balance_classes(batch.targets, weights * duals)[batch.targets, None]
+        classes, weights = solver.batch.targets, solver.batch.weights
+        pulls = duals if weights is None else duals * weights[:, None]
+        duals *= _balance_classes(classes, pulls)[classes, None]
     elif objective.free_intercept:
-        _balance_signs(duals, weights)
+        _balance_signs(solver)
 
     # At theta a, the loss's part is theta linear - theta^2 quadratic.
-    quadratic = loss.smoothing / 2 * _total(weights * duals, duals)
-    duals *= weights
-    linear = _total(duals, y > 0) if loss.couples_lanes else loss.margin * _total(duals, y)
-    if loss.epsilon:
-        linear -= loss.epsilon * np.abs(duals).sum(axis=0)
+    linear, quadratic = np.zeros((2, len(solver.lanes)))
+    for a, y, weights in _blocks(solver):
+        pulls = weights * a
+        quadratic += loss.smoothing / 2 * _total(pulls, a)
+        linear += _total(pulls, y > 0) if loss.couples_lanes else loss.margin * _total(pulls, y)
+        if loss.epsilon:
+            linear -= loss.epsilon * np.abs(pulls).sum(axis=0)
+        a[:] = pulls
     solver.w[:] = 0
     solver.core.combine()
     total, frame = np.einsum("ik->k", duals), solver.geometry.frame
@@ -55,14 +61,33 @@ def _total(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ik,ik->k", first, second)
 
 
-def _balance_signs(duals: np.ndarray, weights: np.ndarray) -> None:
+def _blocks(solver: DualSolver) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Duals, targets and weights, rows by lanes, in pieces that stay in the cache."""
+    batch, lanes = solver.batch, solver.lanes
+    for start in range(0, batch.n_rows, height := 1 + _BLOCK // len(lanes)):
+        rows = slice(start, start + height)
+        if batch.targets.dtype == np.int32:
+            y = (batch.targets[rows, None] == lanes[:, OUTPUT].astype(np.int32)) * 2.0 - 1.0
+        else:
+            y = batch.targets.reshape(batch.n_rows, -1)[rows, solver.group]
+        weights = np.ones((1, 1)) if batch.weights is None else batch.weights[rows, None]
+        if (lanes[:, POSITIVE_WEIGHT:] != 1).any():
+            weights = weights * np.where(
+                y > 0, lanes[:, POSITIVE_WEIGHT], lanes[:, NEGATIVE_WEIGHT]
+            )
+        yield solver.duals[rows], y, weights
+
+
+def _balance_signs(solver: DualSolver) -> None:
     """Shrink the duals of the heavier sign until each lane's sum to 0."""
-    upward = np.maximum(duals, 0)
-    duals -= upward
-    up, down = _total(upward, weights), -_total(duals, weights)
-    both = np.minimum(up, down)
-    duals *= both / np.maximum(down, 1e-300)
-    duals += upward * (both / np.maximum(up, 1e-300))
+    net, gross = np.zeros((2, len(solver.lanes)))
+    for a, _, weights in _blocks(solver):
+        net += _total(a, weights)
+        gross += _total(np.abs(a), weights)
+    # Taking t (|a| + sign a) / 2 off each dual takes t (gross + |net|) / 2 off the heavier side.
+    cut = net / (gross + np.abs(net) + 1e-300)
+    for a in np.array_split(solver.duals, 1 + solver.duals.size // _BLOCK):
+        a -= cut * np.abs(a) + np.abs(cut) * a
 
 
 def _balance_classes(classes: np.ndarray, pulls: np.ndarray) -> np.ndarray:

@@ -68,6 +68,7 @@ class DualSolver:
         self.duals = np.zeros((batch.n_rows, n_lanes))
         (self.w,) = self._allocate(1, batch.n_columns)
         self.z, self.h, self.centre, self.momentum, self.mean = self._allocate(5, n_slots + 1)
+        self.factors: np.ndarray | None = None  # on the stiffness, by lane and slot
         self.coef = self.by_lane(self.w, batch.n_columns)
         self.stiffness = np.where(geometry.stiffness > 0, geometry.stiffness, np.inf)
         lane.active[:] = 1
@@ -152,6 +153,20 @@ class DualSolver:
         lane.next_kappa[:] = np.minimum(
             np.maximum(kappa, first / _KAPPA_RANGE), first * _KAPPA_RANGE
         )
+
+    def easing(self, k: int, slots: np.ndarray) -> np.ndarray | float:
+        return (
+            1.0
+            if self.factors is None
+            else self.by_lane(self.factors, len(self.stiffness))[k, slots]
+        )
+
+    def ease(self, k: int, slots: np.ndarray, factors: np.ndarray) -> None:
+        """From the next epoch on, multiply the stiffness of these slots, in lane k alone."""
+        if self.factors is None:
+            (self.factors,) = self._allocate(1, len(self.stiffness)) + 1
+            self.core = _core.Dual(self.batch, self, self.objective, self.geometry.frame)
+        self.by_lane(self.factors, len(self.stiffness))[k, slots] = factors
 
     def objective_at(self, weights: Weights) -> np.ndarray:
         """Of other weights, before the first epoch."""

@@ -9,7 +9,7 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import round_up
 
-_SAMPLE = 256
+_SAMPLE, _SAMPLE_VALUES = 256, 1 << 14
 # Centring adds entries to sparse rows, so it waits until offsets outweigh variances this much.
 _WORST_OFFSETS = 100
 
@@ -48,11 +48,12 @@ class Frame:
 
 
 class Moments(NamedTuple):
-    """Weighted means over the rows of x != 0, and of the centred x and its square."""
+    """Weighted means over the rows of the centred x != 0, x, x^2 and x^4."""
 
     density: np.ndarray
     mean: np.ndarray
     square: np.ndarray
+    fourth: np.ndarray
 
 
 def plain_frame(batch: Batch) -> Frame:
@@ -66,16 +67,22 @@ def measure(batch: Batch, frame: Frame, rows: np.ndarray) -> Moments:
     _core.column_moments(batch, frame, rows, sums)
     sums /= len(rows) if batch.weights is None else batch.weights[rows].sum()
     by_power = sums.reshape(-1, 4).T if batch.sparse else sums.reshape(4, -1)
-    return Moments(*by_power[:3, : batch.n_columns])
+    return Moments(*by_power[:, : batch.n_columns])
 
 
 def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
-    """Centres need only be near the means, so a sample of the rows decides them."""
+    """Centres need only be near the bulk of the values, so a sample of the rows decides them."""
     frame = plain_frame(batch)
-    sample = measure(batch, frame, rows[:: -(-len(rows) // _SAMPLE)].copy())
     if not batch.sparse:
-        frame.centres[: batch.n_columns] = sample.mean
+        size = int(np.clip(_SAMPLE_VALUES // batch.n_columns, 32, _SAMPLE))
+        values = np.sort(
+            batch.matrix[rows[:: -(-len(rows) // size)]].T.astype(np.float64, order="C")
+        )
+        # A trimmed mean, which ignores outliers and is exact where one value is all but constant.
+        bulk = values[:, values.shape[1] // 8 : values.shape[1] - values.shape[1] // 8]
+        frame.centres[: batch.n_columns] = bulk[:, 0] + (bulk - bulk[:, :1]).mean(axis=1)
         return frame
+    sample = measure(batch, frame, rows[:: -(-len(rows) // _SAMPLE)].copy())
     common = np.flatnonzero(sample.density > 0.5)
     share = sample.mean[common] ** 2 / (sample.square[common] + 1e-300)
     if (share / (1 + 1e-9 - share)).sum() > _WORST_OFFSETS:

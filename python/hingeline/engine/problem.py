@@ -39,6 +39,23 @@ def without_repeated_columns(batch: Batch) -> Batch:
     return Batch(matrix, True).label(batch.targets, batch.weights).pair(batch.pairs)
 
 
+def without_unused_columns(batch: Batch) -> tuple[Batch, np.ndarray | slice]:
+    """A narrower batch if most columns are empty, as after hashing; and the columns that it has."""
+    if not batch.sparse or batch.n_entries > 8 * batch.n_columns or batch.n_columns < 1 << 14:
+        return batch, slice(None)
+    matrix, present = batch.matrix, np.zeros(batch.n_columns, bool)
+    indices = matrix.indices[: batch.n_entries]
+    present[indices] = True
+    used = np.flatnonzero(present)
+    if not 0 < 2 * len(used) < batch.n_columns:
+        return batch, slice(None)
+    positions = np.zeros(batch.n_columns, indices.dtype)
+    positions[used] = np.arange(len(used))
+    narrow = type(matrix)((batch.n_rows, len(used)), dtype=matrix.dtype)
+    narrow.data, narrow.indices, narrow.indptr = matrix.data, positions[indices], matrix.indptr
+    return Batch(narrow, True).label(batch.targets, batch.weights), used
+
+
 def lane_weights(batch: Batch, lane: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     """The weight that a lane gives each row, whose targets are y; None if all are 1."""
     if lane[POSITIVE_WEIGHT] == lane[NEGATIVE_WEIGHT] == 1:
@@ -57,6 +74,8 @@ def check_range(batch: Batch) -> None:
         check_square("y", _core.square_sum(batch.targets))
     if batch.weights is not None:
         check_square("sample_weight", _core.square_sum(batch.weights))
+        if 0 < batch.weights.max() < 1e-100:
+            raise OutOfRange("sample_weight is too small: its largest must be at least 1e-100.")
         if batch.weights.min() < 0:
             raise ValueError("sample_weight must not be negative under learning_rate='auto'.")
 
@@ -121,6 +140,7 @@ class Experience:
     n_rows: int
     weight: float
     entries: float  # per row
+    used: np.ndarray | slice  # the columns that `columns` describes
     columns: np.ndarray | None  # rows of centres, counts of non-zeros, sums and squares
     lanes: np.ndarray  # columns of weight, target mean, target variance and squared gradients
 

@@ -15,6 +15,7 @@ from hingeline.engine.problem import (
     Weights,
     check_range,
     without_repeated_columns,
+    without_unused_columns,
 )
 from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
@@ -34,6 +35,10 @@ class _GroupRun:
         self.objectives: list[float] = []
         self.start, self.behind = problem.start, np.zeros(len(solver.lanes), bool)
         self.start_value = np.inf if self.start is None else solver.objective_at(self.start)
+        if self.start is None and settings.objective.intercept_cost:
+            # On centred rows the one-class optimum is 0, and anything near it is rounding noise.
+            self.start = Weights(np.zeros(solver.coef.shape), np.zeros(1))
+            self.start_value = -1e-3 * self.test.floor
 
     @property
     def converged(self) -> bool:
@@ -75,7 +80,11 @@ class _GroupRun:
 def fit(
     problem: Problem, settings: Settings, validation: Validation | None, observer: Observer | None
 ) -> Fit:
-    problem.batch = batch = _training_batch(problem)
+    n_columns = problem.batch.n_columns
+    batch, used = without_unused_columns(_training_batch(problem))
+    problem.batch = batch
+    if problem.start is not None:
+        problem.start = Weights(problem.start.coef[:, used], problem.start.intercept)
     rows = np.arange(batch.n_rows, dtype=np.int32)
     if batch.weights is not None:
         rows = rows[batch.weights > 0]
@@ -86,6 +95,13 @@ def fit(
     groups, n_lanes = _groups(problem, settings, geometry), len(problem.lanes)
     result = Weights(np.empty((n_lanes, batch.n_columns)), np.empty(n_lanes))
     gradients, bounds, best = np.zeros(n_lanes), np.zeros(n_lanes), BestEpoch()
+
+    def widen(weights: Weights) -> Weights:
+        if isinstance(used, slice):
+            return weights
+        coef = np.zeros((n_lanes, n_columns))
+        coef[:, used] = weights.coef
+        return Weights(coef, weights.intercept)
 
     def begin(group: slice) -> _GroupRun:
         solver = DualSolver(
@@ -111,7 +127,7 @@ def fit(
             weights = Weights(*map(np.empty_like, result))
             for run in runs:
                 run.write(weights)
-            return weights
+            return widen(weights)
 
         stop = stalled = False
         while not stop and (going := [run for run in runs if not run.finished]):
@@ -132,11 +148,11 @@ def fit(
         outcomes = train_in_step([begin(group) for group in groups])
     curves, converged = zip(*outcomes, strict=True)
     history = merge_history(curves, [best.scores])
-    fit = Fit(best.weights or result, len(history["objective"]), all(converged), history)
+    fit = Fit(best.weights or widen(result), len(history["objective"]), all(converged), history)
     if settings.certify:
         fit.duality_gap = max(float(history["objective"][-1] - bounds.sum()), 0.0)
     else:
-        fit.experience = _experience(batch, len(rows), geometry, gradients)
+        fit.experience = _experience(batch, used, len(rows), geometry, gradients)
     return fit
 
 
@@ -172,13 +188,16 @@ def _groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[sl
     return [slice(g * n_lanes // n_groups, (g + 1) * n_lanes // n_groups) for g in range(n_groups)]
 
 
-def _experience(batch: Batch, n_rows: int, geometry: Geometry, gradients: np.ndarray) -> Experience:
+def _experience(
+    batch: Batch, used: np.ndarray | slice, n_rows: int, geometry: Geometry, gradients: np.ndarray
+) -> Experience:
     weight = float(n_rows if batch.weights is None else batch.weights.sum())
     targets, moments = geometry.targets, geometry.moments
     squared_gradients = gradients * targets.weight / n_rows
     lanes = np.stack([targets.weight, targets.mean, targets.variance, squared_gradients], axis=1)
     if moments is None:
-        return Experience(n_rows, weight, batch.n_entries / batch.n_rows, None, lanes)
-    columns = np.stack([geometry.frame.centre_by_column(batch.n_columns), *moments])
-    columns[1:] *= weight
-    return Experience(n_rows, weight, float(moments.density.sum()), columns, lanes)
+        return Experience(n_rows, weight, batch.n_entries / batch.n_rows, used, None, lanes)
+    centres = geometry.frame.centre_by_column(batch.n_columns)
+    density = np.where(centres != 0, 1, moments.density)
+    columns = np.stack([centres, weight * density, weight * moments.mean, weight * moments.square])
+    return Experience(n_rows, weight, float(density.sum()), used, columns, lanes)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hingeline.engine import finish
+from hingeline.engine import finish, outliers
 from hingeline.engine.dual import DualSolver
 from hingeline.engine.settings import Settings
 
@@ -22,10 +22,10 @@ class StoppingTest:
         self.values: list[np.ndarray] = []
         self.streak, self.spent = np.zeros((2, len(self.floor)))
         self.needed = 1 if validated else 1 + max(settings.patience - _USUAL_PATIENCE, 0)
-        # Early stopping and averaging ask for a point on the path, not for its end.
-        may_finish = not validated and settings.average_from == np.inf
-        cost = finish.cost_in_visits(solver) if may_finish else np.inf
+        # Early stopping asks for a point on the path, not for its end.
+        cost = np.inf if validated else finish.cost_in_visits(solver)
         self.finish_at = np.full(len(self.floor), cost)
+        self.heavy = outliers.heavy_columns(solver)
         self.last_chance = settings.max_epochs // 2
 
     def apply(self, value: np.ndarray, excess: np.ndarray) -> np.ndarray:
@@ -40,6 +40,11 @@ class StoppingTest:
             optimal &= epoch > 1 and np.abs(self.values[-2] - value) <= 10 * allowed
             if epoch >= _FEWEST_EPOCHS_TO_LEVEL and (near := excess <= 30 * allowed).any():
                 optimal |= near & (np.ptp(self.values[epoch // 2 - 1 :], axis=0) <= allowed)
+        if len(self.heavy):
+            stopping = np.flatnonzero(optimal & (lane.active > 0)).tolist()
+            eased = [k for k in stopping if outliers.ease(solver, k, self.heavy, allowed[k])]
+            optimal[eased] = False
+            optimal &= solver.shared(~optimal * 1) == 0
         self.streak = (self.streak + 1) * optimal
         lane.active[self.streak >= self.needed] = 0
 

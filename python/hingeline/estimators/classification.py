@@ -1,6 +1,6 @@
 """What every linear classifier does with labels: one lane for two classes, else one per class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from hingeline._core import Batch, winners
 from hingeline.engine.problem import Weights, make_lanes
 from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
-from hingeline.estimators.inputs import read_outputs
+from hingeline.estimators.inputs import is_single, read_outputs
 from hingeline.estimators.labels import (
     Labels,
     class_weights,
@@ -47,8 +47,7 @@ class Classifier(ClassifierMixin, TrainedModel):
         scores = self._scores(X)
         if scores.shape[1] == 1:
             return scores.ravel()
-        single = self._single_precision and getattr(X, "dtype", None) == np.float32
-        return scores.astype(np.float32) if single else scores
+        return scores.astype(np.float32) if self._single_precision and is_single(X) else scores
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each row's class or, after a 2-D y, its 0/1 labels.
@@ -166,6 +165,10 @@ class Classifier(ClassifierMixin, TrainedModel):
         return tags
 
 
+def _listed_classes(classes: Any) -> np.ndarray:
+    return find_classes(np.ravel(list(classes) if isinstance(classes, Set) else classes))
+
+
 class OnlineClassifier(Classifier, OnlineModel):
     def _continue(
         self, batch: Batch, y: Any, weights: np.ndarray | None, classes: Any, first: bool
@@ -176,11 +179,11 @@ class OnlineClassifier(Classifier, OnlineModel):
                 return self._begin(batch, y, weights)
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
-            self._set_classes(find_classes(np.ravel(classes)))
+            self._set_classes(_listed_classes(classes))
         elif classes is not None and not self._multilabel:
             listed = classes.tolist() if type(classes) is np.ndarray else classes
             if type(listed) is not list or listed != self._known_labels().listed:
-                self._grow(find_classes(np.ravel(classes)))
+                self._grow(_listed_classes(classes))
         return self._label(batch, y, weights)
 
     def _grow(self, classes: np.ndarray) -> None:

@@ -53,6 +53,11 @@ def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
     return Batch(matrix, True)
 
 
+def is_single(X: Any) -> bool:
+    """Is X, which may be a pandas frame, float32 throughout?"""
+    return all(dtype == np.float32 for dtype in getattr(X, "dtypes", [getattr(X, "dtype", None)]))
+
+
 def packed(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     """The array as the core reads it: C-ordered, aligned and in native byte order."""
     dtype = dtype or array.dtype.newbyteorder("=")

@@ -147,7 +147,7 @@ class OnlineModel(TrainedModel):
         elif not self._reports(self._learner, public):
             self._learner = self._learner.with_weights(allowed)
         self._single_precision = public.coef.dtype == np.float32
-        if self.__dict__.pop("coef_") is not self._coef:
+        if self.__dict__.pop("coef_", None) is not self._coef:
             self._coef = None
         self.__dict__.pop(self._intercept_name, None)
         self.__dict__.setdefault("t_", 1.0)

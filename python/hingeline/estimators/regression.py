@@ -22,7 +22,7 @@ class Regressor(RegressorMixin, TrainedModel):
     loss: str
     _flat_coef = True
     _lanes: np.ndarray | None = None
-    _log_link = False
+    _log_link: bool | None = None  # as trained; None if the weights were only assigned
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict each row's target, or targets.
@@ -36,7 +36,7 @@ class Regressor(RegressorMixin, TrainedModel):
         y : ndarray of shape (n_samples,) or (n_samples, n_targets)
         """
         scores = self._scores(X)
-        if self._log_link:
+        if self._log_link or (self._log_link is None and self.loss == "poisson"):
             np.exp(scores, out=scores)
         return scores.ravel() if scores.shape[1] == 1 else scores
 

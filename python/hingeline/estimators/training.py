@@ -236,7 +236,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             raise ValueError(*error.args) from None
         if not isinstance(error, scheduled.Diverged):
             raise ValueError(
-                "The objective overflowed: X, y or the weights are too large."
+                "The objective overflowed: X, y or the weights are extreme in size."
             ) from None
         epoch = error.args[0]
         raise ValueError(
