@@ -13,7 +13,7 @@ if(HINGELINE_WERROR)
 endif()
 
 # What is shared by all CPUs rounds alike on all of them.
-file(GLOB shared_sources CONFIGURE_DEPENDS csrc/*.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS csrc/*.c csrc/text/*.c)
 add_library(core STATIC ${shared_sources})
 target_include_directories(core PUBLIC csrc)
 target_compile_options(core PRIVATE ${core_flags} -ffp-contract=off)

@@ -108,7 +108,8 @@ static double spread_of(const hl_adaptive *model, int64_t k) {
 }
 
 static void renew_eta(const hl_adaptive *model) {
-    const double unit = ETA / sqrt(1 + model->stream->entries / model->stream->weight);
+    const hl_stream *stream = model->stream;
+    const double unit = ETA * stream->step_factor / sqrt(1 + stream->entries / stream->weight);
     for (int64_t k = 0; k < model->n_lanes; k++) {
         const double spread = spread_of(model, k);
         if (spread > 0) model->scalars[k].spread = spread;
@@ -154,7 +155,8 @@ static double current_share(const hl_stream *stream) {
 void hl_adaptive_snapshot(const hl_adaptive *model) {
     hl_stream *stream = model->stream;
     const double share = current_share(stream);
-    for (int64_t j = 0; j < model->n_columns; j++)
+    int64_t n_seen = 0;
+    for (int64_t j = 0; j < model->n_columns; n_seen += is_seen(model, j++))
         for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
             double *mean = model->means + k * model->n_columns + j;
             const double w =
@@ -164,7 +166,8 @@ void hl_adaptive_snapshot(const hl_adaptive *model) {
     for (hl_stream_lane *lane = model->scalars; lane < model->scalars + model->n_lanes; lane++)
         lane->mean_intercept += share * (lane->intercept - lane->mean_intercept);
     /* Often enough to average the noise away, seldom enough to cost less than the rows between. */
-    const double fewest_rows = 4 * model->n_columns / (1 + stream->entries / stream->weight);
+    const int64_t n_columns = stream->is_compact ? n_seen : model->n_columns;
+    const double fewest_rows = 4 * n_columns / (1 + stream->entries / stream->weight);
     stream->last_snapshot = stream->n_rows;
     stream->next_snapshot = stream->n_rows + greater(stream->n_rows / 256, fewest_rows);
 }
@@ -193,7 +196,7 @@ double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *co
     const double share = current_share(model->stream);
     for (int64_t e = 0; e < count; e++) {
         const int64_t j = columns ? columns[e] : e;
-        store_coef(coef, j, reported(model, k, j, share), single_precision);
+        store_real(coef, j, reported(model, k, j, share), single_precision);
     }
     double intercept = lane->mean_intercept + share * (lane->intercept - lane->mean_intercept);
     for (int64_t e = 0; e < model->stream->n_centred; e++) {
@@ -206,15 +209,16 @@ double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *co
 
 hl_status hl_adaptive_pass(const hl_batch *batch, const hl_adaptive *model, int shuffle,
                            uint64_t seed, int may_interrupt) {
-    if (batch->pairs)
-        return batch->kernels->adaptive_steps(batch, model, batch->pairs, may_interrupt);
+    hl_pass pass = {batch->pairs, 2 * batch->n_pairs, 0, may_interrupt};
+    if (batch->pairs) return batch->kernels->adaptive_steps(batch, model, &pass);
     int32_t *order = malloc(batch->n_rows * sizeof *order);
     if (!order) return HL_NO_MEMORY;
     for (int32_t i = 0; i < batch->n_rows; i++) order[i] = i;
     seed =
         scramble(seed) + (uint64_t)model->stream->n_rows; /* one seed, yet a new order each call */
     if (shuffle) permute(order, batch->n_rows, &seed);
-    hl_status status = batch->kernels->adaptive_steps(batch, model, order, may_interrupt);
+    pass.order = order, pass.count = batch->n_rows;
+    hl_status status = batch->kernels->adaptive_steps(batch, model, &pass);
     free(order);
     return status;
 }

@@ -15,6 +15,8 @@ typedef struct {
     double n_centred;
     double next_refresh, last_snapshot, next_snapshot; /* in rows */
     double average_from; /* the first row of a plain mean; infinite for growing weights */
+    double step_factor;  /* on eta */
+    double is_compact;   /* all columns are in use or soon will be, so their number means nothing */
 } hl_stream;
 
 typedef struct {
@@ -35,7 +37,14 @@ typedef struct {
     int32_t *centred; /* the columns that have a centre */
 } hl_adaptive;
 
-/* One pass. It cannot fail on values that are finite and at most 1e50. */
+typedef struct {
+    const int32_t *order; /* of the rows; or, if the batch has pairs, those */
+    int64_t count;
+    double *scores; /* by position and lane, each from before its own step; or NULL */
+    int may_interrupt;
+} hl_pass;
+
+/* A pass over all rows or pairs. No pass can fail on values that are finite and at most 1e50. */
 hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, int shuffle, uint64_t seed,
                            int may_interrupt);
 

@@ -78,7 +78,9 @@ static hl_status run_sweeps(const hl_dual *dual, const hl_epoch *epoch, Sweep *s
                 (round + 1) * l->kept[k] >= l->repeats[k])
                 ending |= going & bit_of(dual, k);
         going &= ~ending;
-        FOR_LANES(going, l->visits[k] - l->moved_at[k] > slots_cost, hl_move_centre);
+        if (!epoch->resumes && !epoch->pauses)
+            FOR_LANES(going, l->visits[k] - l->moved_at[k] > slots_cost, hl_move_centre);
+        if (epoch->pauses) continue;
         FOR_LANES(ending, l->visits[k] > l->averaged_at[k], hl_take_snapshot);
         FOR_LANES(ending, 1, hl_measure_residual);
         FOR_LANES(ending, 1, (epoch->centre_on_mean ? hl_centre_on_mean : hl_move_centre));
@@ -93,12 +95,14 @@ hl_status hl_dual_epoch(const hl_dual *dual, const hl_epoch *epoch) {
     for (int64_t k = 0; k < dual->n_lanes; k++) {
         if (!l->active[k]) continue;
         going |= bit_of(dual, k);
-        l->kept[k] = l->dual_square[k] = l->stepped[k] = l->score_change[k] = l->gain[k] = 0;
+        l->kept[k] = 0;
+        if (epoch->resumes) continue;
+        l->dual_square[k] = l->stepped[k] = l->score_change[k] = l->gain[k] = 0;
         l->stepped_square[k] = l->stepped_size[k] = 0;
         if (epoch->restart_mean)
             l->visits[k] = l->moved_at[k] = l->averaged_at[k] = l->mean_weight[k] = 0;
     }
-    FOR_LANES(going, 1, hl_retune);
+    FOR_LANES(going, !epoch->resumes, hl_retune);
     if (epoch->shuffle) permute(epoch->order, count, &seed);
     Sweep sweep = {.visits = epoch->room, .spare = epoch->room + count};
     for (int32_t v = 0; v < count; v++) sweep.visits[v] = (hl_visit){going, epoch->order[v], v};

@@ -73,6 +73,8 @@ typedef struct {
     uint64_t seed;
     int shuffle, restart_mean;
     int centre_on_mean; /* end with the centre at the mean, which damps a cycle */
+    /* Data beyond memory gives an epoch its rows in parts. The centre waits for the last. */
+    int resumes, pauses;
 } hl_epoch;
 
 /* Visit the rows once, then again those that earned it. Only active lanes change. */

@@ -23,6 +23,7 @@ typedef struct {
     const double *targets;  /* n_rows x n_outputs, or NULL; with neither, every target is 1 */
     int64_t n_outputs;
     const double *weights; /* per row, or NULL */
+    const double *base;    /* per row, or NULL: the adaptive rule adds it to every score */
     const int32_t *pairs;  /* if set, the adaptive rule visits x[pairs[2p]] - x[pairs[2p + 1]] */
     int64_t n_pairs;
     int (*interrupted)(void *); /* asked every few milliseconds, so that Ctrl-C works */
@@ -56,6 +57,18 @@ typedef struct {
 #include "dual.h"
 #include "scheduled.h"
 
+/* ---- Slots: a model from files has a column only for the features that it has met ---- */
+
+typedef struct {
+    int32_t *slots; /* by key; 0 for one that has none */
+    int32_t *keys;  /* by slot */
+    int64_t n_keys, n_slots, room;
+} hl_slots;
+
+/* Replace keys by slots. Returns how many were done before either array proved too short. */
+int64_t hl_assign_slots(hl_slots *, int32_t *indices, int64_t count);
+void hl_find_slots(const hl_slots *, int32_t *indices, int64_t count);
+
 /* ---- Prediction ---- */
 
 typedef struct {
@@ -85,8 +98,7 @@ struct hl_kernels {
     hl_status (*dual_evaluate)(const hl_dual *);
     hl_status (*dual_combine)(const hl_dual *);
     double (*square_sum)(const hl_batch *);
-    hl_status (*adaptive_steps)(const hl_batch *, const hl_adaptive *, const int32_t *order,
-                                int may_interrupt);
+    hl_status (*adaptive_steps)(const hl_batch *, const hl_adaptive *, const hl_pass *);
 };
 
 enum { HL_BASELINE, HL_AVX2, HL_AVX512 };

@@ -15,9 +15,9 @@ INLINE double soft(double x, double threshold) { return x - clip(x, -threshold, 
 INLINE int64_t fewer(int64_t a, int64_t b) { return a < b ? a : b; }
 INLINE int64_t round_up(int64_t n, int64_t unit) { return (n + unit - 1) / unit * unit; }
 
-INLINE void store_coef(void *coef, int64_t at, double value, int single_precision) {
-    if (single_precision) ((float *)coef)[at] = (float)value;
-    else ((double *)coef)[at] = value;
+INLINE void store_real(void *reals, int64_t at, double value, int single_precision) {
+    if (single_precision) ((float *)reals)[at] = (float)value;
+    else ((double *)reals)[at] = value;
 }
 
 #endif

@@ -152,7 +152,7 @@ double hl_scheduled_report(const hl_scheduled_model *model, const int64_t *colum
         int64_t j = columns ? columns[e] : e;
         double weight = averaged ? (model->sums[j] + s.scale_sum * model->v[j]) / s.n_averaged
                                  : s.scale * model->v[j];
-        store_coef(coef, j, weight, single_precision);
+        store_real(coef, j, weight, single_precision);
     }
     return averaged ? s.intercept_sum / s.n_averaged : s.intercept;
 }

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from hingeline import _core
 
-pytest.register_assert_rewrite("models")
+pytest.register_assert_rewrite("models", "file_helpers")
 
 settings.register_profile(
     "quick", derandomize=True, max_examples=25, deadline=None, suppress_health_check=HealthCheck
@@ -41,3 +41,34 @@ def real_data():
             pytest.skip(str(error))
 
     return load
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty folder, which is also the working one."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def small_buffers(monkeypatch):
+    """Make a file of a few thousand rows behave like one far beyond memory."""
+    from hingeline.files import feeds
+    from hingeline.io import cache, lines
+
+    monkeypatch.setattr(lines, "CHUNK_SIZE", 16 << 10)
+    monkeypatch.setattr(cache, "BLOCK_SIZE", 1 << 10)
+    monkeypatch.setattr(cache, "IN_MEMORY", 32 << 10)
+    monkeypatch.setattr(feeds, "WINDOW", 64 << 10)
+
+
+@pytest.fixture
+def data_file():
+    """A function from a file's name to its path in HINGELINE_DATA, which skips without it."""
+
+    def find(name):
+        if not os.path.isfile(path := os.path.join(os.environ.get("HINGELINE_DATA", ""), name)):
+            pytest.skip(f"{name} is not in the folder that HINGELINE_DATA names")
+        return path
+
+    return find

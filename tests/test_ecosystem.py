@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 from strategies import CSR, make_rows, make_targets, make_weights
 
-import hingeline
+import hingeline.estimators
 
 X = make_rows()
 y = make_targets(X, 3)
@@ -28,7 +28,7 @@ EXPECTED_FAILURES = {
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("name", hingeline.__all__)
+@pytest.mark.parametrize("name", hingeline.estimators.__all__)
 def test_defaults_pass_scikit_learns_checks(name):
     results = check_estimator(
         getattr(hingeline, name)(),

@@ -155,10 +155,10 @@ INLINE int add_targets(const hl_batch *batch, const hl_adaptive *model, int64_t 
         if (weight == 0) continue;
         if (lane->weight == 0 && lane->intercept == 0 && model->objective.fit_intercept &&
             !loss->signed_targets)
-            lane->intercept = loss->family == HL_POISSON ? log(y + 0.5) : y;
+            lane->intercept = (loss->family == HL_POISSON ? log(y + 0.5) : y) - row_base(batch, i);
         lane->weight += weight;
         if (!has_real_scores(loss)) continue;
-        add_target(loss, lane, y, weight);
+        add_target(loss, lane, y - row_base(batch, i), weight);
         outgrown |= target_spread(model, lane) > 2 * lane->spread;
     }
     return outgrown;
@@ -180,7 +180,7 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     const int together = couples_lanes(loss);
     for (int64_t k = 0; k < n_lanes; k++) {
         step->f[k] = read_weights(window, coordinates(model, window, k, step->w + k * room)) +
-                     model->scalars[k].intercept;
+                     model->scalars[k].intercept + row_base(batch, i);
         if (!together) step->pull[k] = steady_pull(loss, step->y[k], step->f[k]);
     }
     if (together) multinomial_pull(batch->classes[i], step->f, n_lanes, step->pull);
@@ -214,8 +214,18 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     }
 }
 
+/* The scores of a row that is not to be learnt, or not yet. */
+static void score_only(const hl_adaptive *model, const Window *window, double base, double *w,
+                       double *scores) {
+    EACH_VECTOR (window, e) add_to(window->x + e, -load(FIELD(window, HL_CENTRE) + e));
+    for (int64_t k = 0; k < model->n_lanes; k++)
+        scores[k] = read_weights(window, coordinates(model, window, k, w)) +
+                    model->scalars[k].intercept + base;
+}
+
 static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared,
-                                const int32_t *order, int may_interrupt) {
+                                const hl_pass *pass) {
+    const int32_t *order = pass->order;
     const hl_adaptive copy = *shared, *model = &copy; /* which no store to the fields can alias */
     hl_stream *stream = model->stream;
     const int64_t n_lanes = model->n_lanes,
@@ -240,21 +250,29 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
                        by_lane + 5 * n_lanes,
                        w};
     Pacer pacer = pace(batch, 4 * n_lanes);
-    const int64_t hop = batch->pairs ? 2 : 1,
-                  count = batch->pairs ? 2 * batch->n_pairs : batch->n_rows;
+    const int64_t hop = batch->pairs ? 2 : 1, count = pass->count;
     int64_t position = 0;
-    for (; position < count && !(may_interrupt && interrupted_after(&pacer, 1)); position += hop) {
+    for (; position < count && !(pass->may_interrupt && interrupted_after(&pacer, 1));
+         position += hop) {
         for (int64_t u = 0; u < hop; u++) prefetch_rows(batch, order, position + u, count, ahead);
         if (outgrows_cache(batch->n_columns * n_fields) && position + 1 < count)
             prefetch_weights(row_at(batch, order[position + 1]), model->fields,
                              model->column_stride);
         const int64_t i = order[position];
         const double weight = row_weight(batch, i);
-        if (weight == 0) continue;
+        double *scores = pass->scores ? pass->scores + position * n_lanes : 0;
+        if (weight == 0 && !scores) continue;
 
         const Row row = row_at(batch, i),
                   minus = batch->pairs ? row_at(batch, order[position + 1]) : (Row){0};
         open_window(shared, &window, row, minus);
+        /* The first target sets the intercept, and so must not be in before its own score. */
+        if (scores && UNLIKELY(weight == 0 || stream->n_rows == 0)) {
+            score_only(model, &window, row_base(batch, i), w, scores);
+            if (weight == 0) continue;
+            open_window(shared, &window, row, minus);
+            scores = 0;
+        }
         stream->n_rows += 1;
         stream->weight += weight;
         stream->entries += weight * add_to_sums(model, &window, weight);
@@ -267,6 +285,7 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
         if (update_scales(shared, &window, weight))
             mark_changed(&window, HL_COLUMN_FIELDS, 2 * n_lanes);
         step_lanes(batch, model, &window, i, &step, room);
+        for (int64_t k = 0; scores && k < n_lanes; k++) scores[k] = step.f[k];
         close_window(model, &window);
         if (UNLIKELY(stream->n_rows >= stream->next_snapshot)) hl_adaptive_snapshot(shared);
     }

@@ -172,6 +172,10 @@ INLINE double row_weight(const hl_batch *batch, int64_t i) {
     return batch->weights ? batch->weights[i] : 1;
 }
 
+INLINE double row_base(const hl_batch *batch, int64_t i) {
+    return batch->base ? batch->base[i] : 0;
+}
+
 INLINE double class_weight(const hl_lane *lane, double y) {
     /* Indexed, since the sign of y is the least predictable of branches. */
     return (double[]){lane->negative_weight, lane->positive_weight}[y > 0];

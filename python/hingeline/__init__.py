@@ -5,24 +5,38 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hingeline.estimators import *  # noqa: F403
+    from hingeline.io.svmlight_dump import dump_svmlight_file as dump_svmlight_file
+    from hingeline.io.svmlight_load import load_svmlight_file as load_svmlight_file
+    from hingeline.io.svmlight_load import load_svmlight_files as load_svmlight_files
+    from hingeline.saving import load as load
+    from hingeline.saving import save as save
 
-__all__ = [  # noqa: F405
-    "LinearSVC",
-    "LinearSVR",
-    "PassiveAggressiveClassifier",
-    "PassiveAggressiveRegressor",
-    "Perceptron",
-    "SGDClassifier",
-    "SGDOneClassSVM",
-    "SGDRanker",
-    "SGDRegressor",
-]
+_NAMES = {
+    "estimators": (
+        "LinearSVC",
+        "LinearSVR",
+        "PassiveAggressiveClassifier",
+        "PassiveAggressiveRegressor",
+        "Perceptron",
+        "SGDClassifier",
+        "SGDOneClassSVM",
+        "SGDRanker",
+        "SGDRegressor",
+    ),
+    "io.svmlight_dump": ("dump_svmlight_file",),
+    "io.svmlight_load": ("load_svmlight_file", "load_svmlight_files"),
+    "saving": ("load", "save"),
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, because importing scikit-learn takes a second that the engine does not need.
-    if name in __all__:
-        return getattr(import_module("hingeline.estimators"), name)
+    # Lazy, because importing scikit-learn takes a second that the command line does not need.
+    if name in _HOMES:
+        return getattr(import_module(f"hingeline.{_HOMES[name]}"), name)
+    if name == "files":
+        return import_module("hingeline.files")
     if name == "__version__":
         return import_module("importlib.metadata").version("hingeline")
     raise AttributeError(f"module 'hingeline' has no attribute {name!r}")

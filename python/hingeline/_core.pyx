@@ -5,11 +5,13 @@ cimport cython
 from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
 )
+from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Occurred
 from libc.stdint cimport (
     INT32_MAX, int32_t, int64_t, intptr_t, uint8_t, uint32_t, uint64_t, uintptr_t,
 )
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
 
 include "_bindings/buffers.pxi"
 include "_bindings/batch.pxi"
@@ -18,3 +20,6 @@ include "_bindings/predict.pxi"
 include "_bindings/scheduled.pxi"
 include "_bindings/dual.pxi"
 include "_bindings/adaptive.pxi"
+include "_bindings/parse.pxi"
+include "_bindings/write.pxi"
+include "_bindings/slots.pxi"

@@ -19,6 +19,12 @@ cdef extern from "hingeline.h" nogil:
         double *means
         int32_t *centred
 
+    ctypedef struct hl_pass:
+        const int32_t *order
+        int64_t count
+        double *scores
+        bint may_interrupt
+
     hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, bint, uint64_t, bint)
     void hl_adaptive_refresh(const hl_adaptive *)
     void hl_adaptive_assign(const hl_adaptive *, int64_t, const double *, double)
@@ -27,7 +33,7 @@ cdef extern from "hingeline.h" nogil:
 COLUMN_FIELDS = ("centre", "non_zeros", "sum", "squares", "scale", "position")
 STREAM_SCALARS = (
     "n_rows", "weight", "entries", "n_centred", "next_refresh", "last_snapshot", "next_snapshot",
-    "average_from",
+    "average_from", "step_factor", "is_compact",
 )
 STREAM_LANE_SCALARS = (
     "weight", "eta", "spread", "intercept", "intercept_root", "mean_intercept", "target_mean",
@@ -75,19 +81,39 @@ cdef class Adaptive:
             raise Unreadable("the state is read-only")
         return 0
 
-    def train(self, Batch batch not None, lanes, bint shuffle, uint64_t seed, bint may_interrupt):
-        cdef Pins pins = Pins.__new__(Pins)
+    cdef hl_adaptive for_batch(self, Pins pins, Batch batch, lanes) except *:
         cdef hl_adaptive model = self.c
-        cdef hl_status status
         self.require_writable()
         if batch.c.n_columns != model.n_columns or batch.sparse != (model.field_stride == 1):
             raise Unreadable("the rows do not match the model")
         if model.objective.loss.family >= HL_MULTINOMIAL:
             pins.indices(batch.targets, model.n_lanes)
         model.lanes = batch.pin_lanes(pins, lanes, model.n_lanes)
+        return model
+
+    def train(self, Batch batch not None, lanes, bint shuffle, uint64_t seed, bint may_interrupt):
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef hl_adaptive model = self.for_batch(pins, batch, lanes)
+        cdef hl_status status
         self.busy = True
         with nogil:
             status = hl_adaptive_pass(&batch.c, &model, shuffle, seed, may_interrupt)
+        self.busy = False
+        check(status)
+
+    def follow(self, Batch batch not None, lanes, order, scores):
+        """Train on the listed rows, and write the scores that each had before its own step."""
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef hl_adaptive model = self.for_batch(pins, batch, lanes)
+        cdef hl_pass plan = hl_pass(pins.indices(order, batch.c.n_rows), 0, NULL, True)
+        cdef hl_status status
+        plan.count = pins.size
+        plan.scores = pins.doubles(scores, plan.count * model.n_lanes, WRITABLE | OPTIONAL)
+        if batch.c.pairs:
+            raise Unreadable("pairs have an order of their own")
+        self.busy = True
+        with nogil:
+            status = batch.c.kernels.adaptive_steps(&batch.c, &model, &plan)
         self.busy = False
         check(status)
 

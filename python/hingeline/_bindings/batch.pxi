@@ -20,6 +20,9 @@ cdef extern from "hingeline.h" nogil:
         hl_status (*dual_evaluate)(const hl_dual *) noexcept nogil
         hl_status (*dual_combine)(const hl_dual *) noexcept nogil
         double (*square_sum)(const hl_batch *) noexcept nogil
+        hl_status (*adaptive_steps)(
+            const hl_batch *, const hl_adaptive *, const hl_pass *
+        ) noexcept nogil
 
     ctypedef struct hl_batch:
         const hl_kernels *kernels
@@ -31,6 +34,7 @@ cdef extern from "hingeline.h" nogil:
         const int32_t *classes
         const double *targets
         const double *weights
+        const double *base
         int (*interrupted)(void *) except -1 nogil
         void *owner
 
@@ -117,6 +121,11 @@ cdef class Batch:
         self.c.n_outputs = self.pins.size // self.c.n_rows
         self.c.weights = self.pins.doubles(weights, self.c.n_rows, OPTIONAL)
         self.targets, self.weights = targets, weights
+        return self
+
+    def offset(self, base):
+        """Make the adaptive rule add these float64 numbers to the rows' scores."""
+        self.c.base = self.pins.doubles(base, self.c.n_rows, OPTIONAL)
         return self
 
     def pair(self, pairs):

@@ -38,6 +38,7 @@ cdef enum:
     BOOL = 32
     WRITABLE = 64
     OPTIONAL = 128
+    BYTES = 256
     MOST_PINS = 20
 
 
@@ -51,7 +52,7 @@ cdef int kind_of(Py_buffer *view) noexcept:
         return INT32 if view.itemsize == 4 else INT64
     if code in b"IL":
         return UINT32 if view.itemsize == 4 else 0
-    return BOOL if code == b"?" else 0
+    return BOOL if code == b"?" else BYTES if code in b"bB" else 0
 
 
 @cython.final
@@ -98,6 +99,17 @@ cdef class Pins:
         if self.size and highest >= min(bound, INT32_MAX):
             raise Unreadable("index out of range")
         return items
+
+    cdef int32_t *indptr(self, array, int64_t n_entries, int flags=0) except NULL:
+        """The int32 bounds of rows that start at 0 and lie within so many entries."""
+        cdef int32_t *bounds = <int32_t *>self.pin(array, INT32 | flags, 1)
+        cdef bint broken = bounds[0] != 0 or bounds[self.size - 1] > n_entries
+        cdef int64_t i
+        for i in range(self.size - 1):
+            broken |= bounds[i] > bounds[i + 1]
+        if broken:
+            raise Unreadable("malformed CSR structure")
+        return bounds
 
     def __dealloc__(self):
         cdef int i

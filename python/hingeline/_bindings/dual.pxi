@@ -35,7 +35,7 @@ cdef extern from "hingeline.h" nogil:
         int64_t count
         hl_visit *room
         uint64_t seed
-        bint shuffle, restart_mean, centre_on_mean
+        bint shuffle, restart_mean, centre_on_mean, resumes, pauses
 
     enum: HL_MOST_LANES
     hl_status hl_dual_epoch(const hl_dual *, const hl_epoch *)
@@ -117,11 +117,14 @@ cdef class Dual:
         c.duals = pins.doubles(state.duals, batch.c.n_rows * c.n_lanes, WRITABLE)
 
     def epoch(
-        self, order, room, uint64_t seed, bint shuffle, bint restart_mean, bint centre_on_mean
+        self, order, room, uint64_t seed, bint shuffle, bint restart_mean, bint centre_on_mean,
+        bint resumes=False, bint pauses=False,
     ):
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_status status
-        cdef hl_epoch epoch = hl_epoch(NULL, 0, NULL, seed, shuffle, restart_mean, centre_on_mean)
+        cdef hl_epoch epoch = hl_epoch(
+            NULL, 0, NULL, seed, shuffle, restart_mean, centre_on_mean, resumes, pauses
+        )
         epoch.order = pins.indices(order, self.batch.c.n_rows, WRITABLE)
         epoch.count = pins.size
         epoch.room = <hl_visit *>pins.pin(room, INT64 | WRITABLE, 4 * epoch.count)

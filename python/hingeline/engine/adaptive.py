@@ -34,7 +34,7 @@ class AdaptiveLearner:
         self.means = np.zeros((n_lanes, n_columns))
         self.centred = np.zeros(n_columns, np.int32)
         self.stream = np.zeros(len(_STREAM))
-        self.stream[_STREAM["average_from"]] = np.inf
+        self.stream[_STREAM["average_from"]], self.stream[_STREAM["step_factor"]] = np.inf, 1
         self.scalars = np.zeros((n_lanes, len(_LANE)))
         self.core = _core.Adaptive(self, True)
 
@@ -104,11 +104,7 @@ class AdaptiveLearner:
         if long or not self.core.writable or self.by_column != batch.sparse:
             learner = self._copy(batch.sparse)
         if settings.objective is not self.objective and settings.objective != self.objective:
-            learner = learner._copy(learner.by_column, settings.objective)
-            weights = self.weights()
-            if self.stream[_STREAM["n_rows"]]:
-                learner.core.refresh()
-            learner.core.assign(*weights.within(settings))
+            learner = learner.with_objective(settings)
         learner.objective = settings.objective
         learner.stream[_STREAM["average_from"]] = settings.average_from
         learner.core.train(batch, lanes, settings.shuffle, 0 if seeds is None else seeds[0], long)
@@ -120,6 +116,24 @@ class AdaptiveLearner:
     def weights(self) -> Weights:
         coef = np.empty(self.shape)
         return Weights(coef, self.report(coef))
+
+    def with_objective(self, settings: Settings) -> Self:
+        learner = self._copy(self.by_column, settings.objective)
+        if self.stream[_STREAM["n_rows"]]:
+            learner.core.refresh()
+        learner.core.assign(*self.weights().within(settings))
+        return learner
+
+    def use_compact_columns(self, step_factor: float) -> None:
+        """For a stream whose width grows, which must then not affect the result."""
+        changed = self.stream[_STREAM["step_factor"]] != step_factor
+        self.stream[_STREAM["step_factor"]], self.stream[_STREAM["is_compact"]] = step_factor, 1
+        if changed and self.stream[_STREAM["n_rows"]]:
+            self.core.refresh()
+
+    def with_width(self, n_columns: int) -> Self:
+        """Add new columns, or drop the last, which must be unused."""
+        return self._copy(self.by_column, n_columns=n_columns)
 
     def with_weights(self, weights: Weights) -> Self:
         learner = self._copy(self.by_column)
@@ -142,11 +156,48 @@ class AdaptiveLearner:
         learner.scalars[signs == 0, _LANE["intercept_root"]] = 0
         return learner
 
-    def _copy(self, by_column: bool, objective: Objective | None = None) -> Self:
-        learner = type(self)(objective or self.objective, *self.shape, by_column)
-        learner.fields[:] = self.fields
-        for name in ("means", "centred", "stream", "scalars"):
-            getattr(learner, name)[:] = getattr(self, name)
+    def _copy(
+        self, by_column: bool, objective: Objective | None = None, n_columns: int = 0
+    ) -> Self:
+        n_lanes, n_columns = self.shape[0], n_columns or self.shape[1]
+        learner = type(self)(objective or self.objective, n_lanes, n_columns, by_column)
+        kept = slice(min(n_columns, self.shape[1]))
+        learner.fields[:, kept], learner.means[:, kept] = self.fields[:, kept], self.means[:, kept]
+        learner.centred[kept], learner.stream[:] = self.centred[kept], self.stream
+        learner.scalars[:] = self.scalars
+        return learner
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The state as a model file holds it: by name, and only for the columns in use."""
+        fields = self.fields
+        used = (fields[_FIELD["non_zeros"]] > 0) | self.means.any(axis=0)
+        columns = np.flatnonzero(used | fields[_N_SHARED::2].any(axis=0))
+        fields = fields.T[columns].T
+        arrays = {"columns": columns, "mean": self.means[:, columns]}
+        arrays |= {"z": fields[_N_SHARED::2], "root": fields[_N_SHARED + 1 :: 2]}
+        arrays |= {name: fields[at] for name, at in _FIELD.items() if name != "position"}
+        arrays |= {f"lane.{name}": self.scalars[:, at].copy() for name, at in _LANE.items()}
+        return arrays | {
+            f"stream.{name}": np.array(self.stream[at]) for name, at in _STREAM.items()
+        }
+
+    @classmethod
+    def from_arrays(
+        cls, arrays: dict[str, np.ndarray], objective: Objective, n_columns: int, by_column: bool
+    ) -> Self:
+        learner, columns = cls(objective, len(arrays["z"]), n_columns, by_column), arrays["columns"]
+        fields = np.zeros((len(learner.fields), len(columns)))
+        fields[_N_SHARED::2], fields[_N_SHARED + 1 :: 2] = arrays["z"], arrays["root"]
+        for name in _FIELD.keys() - {"position"}:
+            fields[_FIELD[name]] = arrays[name]
+        centred = np.flatnonzero(fields[_FIELD["centre"]])
+        fields[_FIELD["position"], centred] = np.arange(1, len(centred) + 1)
+        learner.fields.T[columns], learner.means[:, columns] = fields.T, arrays["mean"]
+        learner.scalars[:] = np.transpose([arrays[f"lane.{name}"] for name in _LANE])
+        learner.stream[:] = [arrays[f"stream.{name}"] for name in _STREAM]
+        learner.centred[: len(centred)] = columns[centred]
+        learner.stream[_STREAM["n_centred"]] = len(centred)
+        learner.core = _core.Adaptive(learner, True)  # which checks them
         return learner
 
     def __getstate__(self) -> dict[str, Any]:

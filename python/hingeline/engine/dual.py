@@ -38,6 +38,8 @@ def bytes_per_lane(batch: Batch, geometry: Geometry) -> int:
 class DualSolver:
     """All amounts are sums over the rows; `divisor` turns them into the objective's units."""
 
+    holds_all_rows = True
+
     def __init__(
         self,
         batch: Batch,
@@ -51,7 +53,7 @@ class DualSolver:
         self.batch, self.objective, self.geometry, self.group = batch, objective, geometry, group
         self.lanes, self.divisor = lanes[group], geometry.divisor[group]
         self.order, self.room = rows.copy(), np.empty(4 * len(rows), np.int64)
-        self.n_epochs = 0
+        self.n_rows, self.n_epochs = len(rows), 0
         n_lanes, n_slots = len(self.lanes), len(geometry.stiffness) - 1
         # What depends on the number of lanes counts them all, so that grouping changes no result.
         coupled = objective.loss.couples_lanes
@@ -60,7 +62,7 @@ class DualSolver:
         # A first sweep reads a row once for all lanes, whereas each lane repeats rows of its own:
         # fewer at first, most of all where dense rows are cheap to sweep and few near the kink.
         sharing = 1 if objective.loss.kinked and not batch.sparse else 1 / 3
-        self.first_repeats = len(rows) / (1 if coupled else len(lanes) ** sharing)
+        self.first_repeats = 1 / (1 if coupled else len(lanes) ** sharing)
 
         self.scalars = aligned_zeros(len(_core.DUAL_SCALARS), round_up(n_lanes, _core.PADDING))
         self.scalars[:3, :n_lanes] = self.lanes.T
@@ -133,13 +135,11 @@ class DualSolver:
             lane.b_centre[:] = start.intercept[self.group] + frame.offset(coef)
 
     def epoch(self, seed: int, shuffle: bool, restart_mean: bool) -> None:
-        lane, n_rows = self.lane, len(self.order)
-        lane.repeats[:] = min(self.first_repeats * 1.5 ** min(self.n_epochs, 100), n_rows)
+        lane, n_rows = self.lane, self.n_rows
+        repeats = min(self.first_repeats * 1.5 ** min(self.n_epochs, 100), 1)
         self.n_epochs += 1
         damped = self.n_epochs > _MOMENTUM_EPOCHS and restart_mean and self.objective.loss.kinked
-        self.core.epoch(
-            self.order, self.room, seed + (self.n_epochs << 32), shuffle, restart_mean, damped
-        )
+        self._sweep(repeats, seed + (self.n_epochs << 32), shuffle, restart_mean, damped)
         lane.least_gain[:] = self.shared(lane.gain) * (_LEAST_GAIN_SHARE / n_rows)
         if self.n_epochs >= _SETTLING_EPOCHS:
             lane.reach[:] = _REACH * lane.score_change / np.maximum(lane.stepped, 1)
@@ -153,6 +153,14 @@ class DualSolver:
         lane.next_kappa[:] = np.minimum(
             np.maximum(kappa, first / _KAPPA_RANGE), first * _KAPPA_RANGE
         )
+
+    def _sweep(self, repeats: float, seed: int, *switches: bool) -> None:
+        """Visit the rows, and some again: at most `repeats` times as many."""
+        self.lane.repeats[:] = repeats * len(self.order)
+        self.core.epoch(self.order, self.room, seed, *switches)
+
+    def _sum_losses(self) -> None:
+        self.core.evaluate()
 
     def easing(self, k: int, slots: np.ndarray) -> np.ndarray | float:
         return (
@@ -186,7 +194,7 @@ class DualSolver:
         """Each lane's objective at the present w, and an estimate of its excess."""
         lane, objective, coef = self.lane, self.objective, self.coef
         anchor_loss, anchor_gap = self._settle_anchor()
-        self.core.evaluate()
+        self._sum_losses()
         lane.loss_gap[:] += anchor_gap * lane.active
         value = lane.loss + anchor_loss
         if objective.l1:

@@ -79,11 +79,7 @@ def survey(
 ) -> Geometry:
     """`rows` are those of positive weight."""
     targets = describe_targets(batch, lanes, objective)
-    divisor = np.where(targets.weight > 0, targets.weight, 1.0)
-    mean_weight = divisor / len(rows)
-    if objective.loss_weight is not None:
-        divisor = np.full(len(lanes), 1 / objective.loss_weight)
-
+    divisor, mean_weight = _units(targets, len(rows), objective)
     wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
     plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
     if plain or len(rows) < batch.n_rows:  # or else the moments see every value
@@ -98,19 +94,33 @@ def survey(
     with np.errstate(all="ignore"):
         frame = centred_frame(batch, rows)
         moments = measure(batch, frame, rows)
+    return geometry_of(frame, moments, targets, len(rows), objective)
+
+
+def _units(targets: Targets, n_rows: int, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
+    """By lane, the divisor and a row's mean weight."""
+    weight, given = np.where(targets.weight > 0, targets.weight, 1.0), objective.loss_weight
+    return weight if given is None else np.full(len(weight), 1 / given), weight / n_rows
+
+
+def geometry_of(
+    frame: Frame, moments: Moments, targets: Targets, n_rows: int, objective: Objective
+) -> Geometry:
+    divisor, mean_weight = _units(targets, n_rows, objective)
+    with np.errstate(all="ignore"):
         check_square("X", moments.square.sum() + frame.centres @ frame.centres)
         # A rare column gets longer steps than its size alone would give it, but not in proportion.
         stiffness = np.where(moments.density > 0, moments.square / np.sqrt(moments.density), 0)
     # What centring leaves of a constant column is rounding error. A free intercept makes its weight
     # useless, but otherwise it is the anchor's to move.
-    centres = frame.centre_by_column(batch.n_columns)
+    centres = frame.centre_by_column(len(stiffness))
     constant = moments.square <= (1e-14 * centres) ** 2
     idle = objective.free_intercept and not objective.intercept_cost
     stiffness[constant] = 0 if idle else centres[constant] ** 2
     if objective.intercept_cost:
         scale = _one_class_scale(frame, moments)
         targets.constant_loss = objective.intercept_cost * targets.weight * scale[1]
-    if batch.sparse:
+    if frame.slots is not None:
         frame = frame.with_slots(stiffness > 0)
         stiffness = stiffness[frame.columns]
     stiffness = np.append(stiffness, 1.0) * (moments.density.sum() + 1)

@@ -26,7 +26,7 @@ from hingeline.engine.threads import map_jobs
 LANE_MEMORY = 512 << 20
 
 
-class _GroupRun:
+class GroupRun:
     """The epochs of one group of lanes. Between them, the solver's w holds the epoch's result."""
 
     def __init__(self, solver: DualSolver, settings: Settings, problem: Problem, validated: bool):
@@ -54,7 +54,7 @@ class _GroupRun:
             raise KeyboardInterrupt
         if self.objectives:
             solver.core.swap_mean()  # back, in the lanes that go on
-        averaging = len(self.objectives) * len(solver.order) >= settings.average_from
+        averaging = len(self.objectives) * solver.n_rows >= settings.average_from
         solver.epoch(self.seed, settings.shuffle, restart_mean=not averaging)
         solver.core.swap_mean()
         value, excess = solver.evaluate()
@@ -92,7 +92,7 @@ def fit(
         rows = _by_content(batch, rows)
     needs_slots = problem.start is not None or settings.average_from < np.inf
     geometry = survey(batch, rows, problem.lanes, settings.objective, needs_slots)
-    groups, n_lanes = _groups(problem, settings, geometry), len(problem.lanes)
+    groups, n_lanes = lane_groups(problem, settings, geometry), len(problem.lanes)
     result = Weights(np.empty((n_lanes, batch.n_columns)), np.empty(n_lanes))
     gradients, bounds, best = np.zeros(n_lanes), np.zeros(n_lanes), BestEpoch()
 
@@ -103,13 +103,13 @@ def fit(
         coef[:, used] = weights.coef
         return Weights(coef, weights.intercept)
 
-    def begin(group: slice) -> _GroupRun:
+    def begin(group: slice) -> GroupRun:
         solver = DualSolver(
             batch, rows, problem.lanes, group, settings.objective, geometry, problem.start
         )
-        return _GroupRun(solver, settings, problem, validation is not None)
+        return GroupRun(solver, settings, problem, validation is not None)
 
-    def end(run: _GroupRun) -> tuple[list[float], bool]:
+    def end(run: GroupRun) -> tuple[list[float], bool]:
         run.write(result)
         gradients[run.solver.group] = run.solver.lane.dual_square
         if settings.certify:
@@ -122,7 +122,7 @@ def fit(
             run.advance()
         return end(run)
 
-    def train_in_step(runs: list[_GroupRun]) -> list[tuple[list[float], bool]]:
+    def train_in_step(runs: list[GroupRun]) -> list[tuple[list[float], bool]]:
         def model() -> Weights:
             weights = Weights(*map(np.empty_like, result))
             for run in runs:
@@ -131,7 +131,7 @@ def fit(
 
         stop = stalled = False
         while not stop and (going := [run for run in runs if not run.finished]):
-            map_jobs(_GroupRun.advance, going, problem)
+            map_jobs(GroupRun.advance, going, problem)
             score = None
             if validation is not None:
                 best.offer(score := validation.score(weights := model(), problem.lanes), weights)
@@ -152,7 +152,8 @@ def fit(
     if settings.certify:
         fit.duality_gap = max(float(history["objective"][-1] - bounds.sum()), 0.0)
     else:
-        fit.experience = _experience(batch, used, len(rows), geometry, gradients)
+        weight = float(len(rows) if batch.weights is None else batch.weights.sum())
+        fit.experience = experience_of(batch, used, len(rows), weight, geometry, gradients)
     return fit
 
 
@@ -178,7 +179,7 @@ def _by_content(batch: Batch, rows: np.ndarray) -> np.ndarray:
     return rows[np.argsort(keys)]
 
 
-def _groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[slice]:
+def lane_groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[slice]:
     n_lanes = len(problem.lanes)
     if settings.objective.loss.couples_lanes:
         return [slice(0, n_lanes)]
@@ -188,10 +189,14 @@ def _groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[sl
     return [slice(g * n_lanes // n_groups, (g + 1) * n_lanes // n_groups) for g in range(n_groups)]
 
 
-def _experience(
-    batch: Batch, used: np.ndarray | slice, n_rows: int, geometry: Geometry, gradients: np.ndarray
+def experience_of(
+    batch: Batch,
+    used: np.ndarray | slice,
+    n_rows: int,
+    weight: float,
+    geometry: Geometry,
+    gradients: np.ndarray,
 ) -> Experience:
-    weight = float(n_rows if batch.weights is None else batch.weights.sum())
     targets, moments = geometry.targets, geometry.moments
     squared_gradients = gradients * targets.weight / n_rows
     lanes = np.stack([targets.weight, targets.mean, targets.variance, squared_gradients], axis=1)

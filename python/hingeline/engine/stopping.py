@@ -23,9 +23,9 @@ class StoppingTest:
         self.streak, self.spent = np.zeros((2, len(self.floor)))
         self.needed = 1 if validated else 1 + max(settings.patience - _USUAL_PATIENCE, 0)
         # Early stopping asks for a point on the path, not for its end.
-        cost = np.inf if validated else finish.cost_in_visits(solver)
+        cost = finish.cost_in_visits(solver) if solver.holds_all_rows and not validated else np.inf
         self.finish_at = np.full(len(self.floor), cost)
-        self.heavy = outliers.heavy_columns(solver)
+        self.heavy = outliers.heavy_columns(solver) if solver.holds_all_rows else np.empty(0, int)
         self.last_chance = settings.max_epochs // 2
 
     def apply(self, value: np.ndarray, excess: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ class StoppingTest:
         lane.active[self.streak >= self.needed] = 0
 
         # Switching when the steps have cost as much as a finish would is never far from the best.
-        self.spent += lane.visits + (len(solver.order) + _VISITS_OF_OVERHEAD)
+        self.spent += lane.visits + (solver.n_rows + _VISITS_OF_OVERHEAD)
         if epoch < _FEWEST_EPOCHS_TO_FINISH:
             return value
         due = self.finish_at < (np.inf if epoch >= self.last_chance else self.spent)

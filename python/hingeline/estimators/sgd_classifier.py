@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from hingeline.engine import probabilities
 from hingeline.engine.losses import make_loss
 from hingeline.engine.settings import Settings
-from hingeline.estimators import probabilities
 from hingeline.estimators.classification import OnlineClassifier
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.parameters import one_of

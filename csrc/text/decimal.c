@@ -1,0 +1,158 @@
+/* The rare paths of reading a decimal number, and all of writing one. */
+#include "decimal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "text.h"
+
+typedef unsigned __int128 wide;
+
+#define POWERS                                                                                     \
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,    \
+        1e17, 1e18, 1e19
+const uint64_t hl_tens[] = {POWERS};
+const double hl_exact_tens[] = {POWERS, 1e20, 1e21, 1e22};
+
+INLINE uint64_t power_of_five(int n) {
+    const int half = n / 2;
+    return (hl_tens[half] >> half) * (hl_tens[n - half] >> (n - half));
+}
+
+INLINE double power_of_two(int n) {
+    const uint64_t bits = (uint64_t)(1023 + n) << 52;
+    double x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+double hl_scale_exactly(uint64_t digits, int power) {
+    if (digits == 0) return 0;
+    if (power >= 0) return (double)((wide)digits * power_of_five(power)) * power_of_two(power);
+    /* A quotient of 62 or 63 bits, the last of which records a remainder, rounds like the truth. */
+    const uint64_t divisor = power_of_five(-power);
+    const int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(divisor);
+    const wide dividend = (wide)digits << shift;
+    const uint64_t quotient = dividend / divisor;
+    const int64_t sticky = quotient | (quotient * divisor != (uint64_t)dividend);
+    return sticky * power_of_two(power - shift);
+}
+
+double hl_read_slowly(const char *at, const char *end, int single_precision) {
+    /* No tie between doubles has more digits than this, so of the rest it matters only whether all
+     * are 0. The copy has no point, which is what strtod would read by the locale. */
+    enum { KEPT = 780 };
+    char copy[KEPT + 32] = "0";
+    int64_t size = 1, power = 0;
+    int in_fraction = 0, dropped = 0;
+    for (; at < end && (*at | 0x20) != 'e'; at++) {
+        if (*at == '.') {
+            in_fraction = 1;
+            continue;
+        }
+        power -= in_fraction;
+        if (size == KEPT) dropped |= *at != '0', power++;
+        else if (size > 1 || *at != '0') copy[size++] = *at;
+    }
+    const double exponent = at < end ? clip(strtoll(at + 1, 0, 10), -1e12, 1e12) : 0;
+    snprintf(copy + size, 32, "%de%.0f", dropped, exponent + power - 1);
+    return single_precision ? strtof(copy, 0) : strtod(copy, 0);
+}
+
+int hl_read_non_finite(const char *begin, const char *end, double *value) {
+    const int negative = *begin == '-';
+    char word[9] = "";
+    begin += negative | (*begin == '+');
+    if (end - begin > 8) return 0;
+    for (int u = 0; begin + u < end; u++) word[u] = begin[u] | 0x20;
+    const int infinite = !strcmp(word, "inf") || !strcmp(word, "infinity");
+    *value = !infinite ? NAN : negative ? -INFINITY : INFINITY;
+    return infinite || !strcmp(word, "nan");
+}
+
+/* ---- Writing ---- */
+
+typedef struct {
+    uint64_t digits;
+    int power;
+} Decimal;
+
+/* x > 0, rounded to `count` digits or, after a carry, one more. */
+static Decimal rounded(double x, int count) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    const int twos = (int)(bits >> 52) - 1075;
+    const uint64_t mantissa = (bits & ((1ull << 52) - 1)) | 1ull << 52;
+    /* 1233 / 4096 is log10(2), so this is the decimal exponent or one less. */
+    for (int power = ((twos + 52) * 1233 >> 12) - count + 1;; power++) {
+        const int shift = power - twos;
+        if (power > 0 || power < -MOST_FIVES || shift < 1) break;
+        const wide exact = (wide)mantissa * power_of_five(-power);
+        const uint64_t digits = ((exact >> (shift - 1)) + 1) >> 1;
+        if (digits <= hl_tens[count]) return (Decimal){digits, power};
+    }
+    char text[48], *at = text;
+    Decimal decimal = {0, 1 - count};
+    snprintf(text, sizeof text, "%.*e", count - 1, x);
+    for (; *at != 'e'; at++)
+        if (is_digit(*at)) decimal.digits = 10 * decimal.digits + (*at - '0');
+    decimal.power += atoi(at + 1);
+    return decimal;
+}
+
+static int reads_back(Decimal decimal, double x, int single_precision) {
+    double back = 0;
+    const int near = abs(decimal.power) <= MOST_FIVES;
+    if (near) back = scale(decimal.digits, decimal.power);
+    if (!near || (single_precision && is_between_floats(back))) {
+        char text[48];
+        snprintf(text, sizeof text, "%llue%d", (unsigned long long)decimal.digits, decimal.power);
+        back = single_precision ? strtof(text, 0) : strtod(text, 0);
+    }
+    return (single_precision ? (float)back : back) == x;
+}
+
+char *hl_write_integer(char *out, uint64_t value) {
+    int count = (64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+    count += (value | 1) >= hl_tens[count];
+    char *at = out + count;
+    for (; value >= 10; value /= 100) {
+        const unsigned pair = value % 100;
+        *--at = '0' + pair % 10;
+        *--at = '0' + pair / 10;
+    }
+    if (at > out) *out = '0' + value;
+    return out + count;
+}
+
+INLINE char *copied(char *out, const char *from, int64_t size) {
+    return (char *)memcpy(out, from, size) + size;
+}
+
+/* In the style of %.16g. */
+char *hl_write_number(char *out, double x, int single_precision) {
+    if (isnan(x)) return copied(out, "nan", 3);
+    if (x < 0) *out++ = '-';
+    x = fabs(x);
+    if (isinf(x)) return copied(out, "inf", 3);
+    if (x < 1e16 && x == (int64_t)x) return hl_write_integer(out, (int64_t)x);
+
+    int count = single_precision ? FLT_DIG : DBL_DIG;
+    const int enough = single_precision ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
+    Decimal decimal = rounded(x, count);
+    while (count < enough && !reads_back(decimal, x, single_precision))
+        decimal = rounded(x, ++count);
+    while (decimal.digits % 10000 == 0) decimal.digits /= 10000, decimal.power += 4;
+    while (decimal.digits % 10 == 0) decimal.digits /= 10, decimal.power++;
+
+    char digits[24];
+    const int size = hl_write_integer(digits, decimal.digits) - digits;
+    const int exponent = size - 1 + decimal.power, plain = -5 < exponent && exponent < 16;
+    if (plain && exponent < 0) return copied(copied(out, "0.000", 1 - exponent), digits, size);
+    const int whole = plain ? exponent + 1 : 1;
+    out = copied(out, digits, whole);
+    if (size > whole) *out++ = '.', out = copied(out, digits + whole, size - whole);
+    if (plain) return out;
+    out = copied(out, exponent < 0 ? "e-0" : "e+0", 2 + (abs(exponent) < 10));
+    return hl_write_integer(out, abs(exponent));
+}

@@ -1,0 +1,5 @@
+"""`python -m hingeline`."""
+
+from hingeline.cli import run
+
+run()

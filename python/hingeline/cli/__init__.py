@@ -1,0 +1,43 @@
+"""The `hingeline` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from hingeline.cli.arguments import parse
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit status. A user's mistake gets no traceback."""
+    command, options = parse(arguments)
+    # Idle BLAS threads spin at start-up, on the cores that the parsers want.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from hingeline.cli import commands
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: commands.complain(
+                f"warning: {message}"
+            )
+            getattr(commands, command)(**options)
+        sys.stdout.flush()
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        cause = error.strerror or str(error)
+        commands.complain(f"{error.filename}: {cause}" if error.filename else cause)
+    except MemoryError:
+        commands.complain("there is not enough memory. A smaller -b makes a smaller model.")
+    except ValueError as error:
+        commands.complain(str(error))
+    return 1
+
+
+def run() -> NoReturn:
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,174 @@
+"""Each command: a call of `hingeline.files`, and its result as text."""
+
+import sys
+from dataclasses import fields
+from json import dumps
+from typing import Any
+
+from hingeline import files
+from hingeline.files.display import printable
+from hingeline.files.options import Goal, Passes, grouped
+from hingeline.files.training import check_features
+from hingeline.io.atomic import check_outputs
+from hingeline.io.errors import InputError
+from hingeline.io.options import Features, flag
+from hingeline.io.sources import Source
+from hingeline.saving import load, save
+
+_HASH_TOO_FULL = 0.25
+
+
+def complain(message: str) -> None:
+    print(f"hingeline: {printable(message)}", file=sys.stderr)
+
+
+def _paths(options: dict[str, Any]) -> list[str]:
+    paths = options.pop("paths", []) + options.pop("data", [])
+    if not paths and sys.stdin.isatty():
+        raise InputError("Name a file, or pipe one in.")
+    return paths or ["-"]
+
+
+def _load(path: str, outputs: list[str | None]) -> files.FileModel:
+    model = load(path)
+    if not isinstance(model, files.FileModel):
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, which reads no files. Use it in Python."
+        )
+    check_outputs(list(outputs), [Source(path)])
+    return model
+
+
+def _text_outputs(options: dict[str, Any]) -> list[str | None]:
+    return [
+        options.get(name)
+        for name in ("predictions", "raw_predictions", "invert_hash", "cache_file")
+    ]
+
+
+def _take(options: dict[str, Any], group: type) -> dict[str, Any]:
+    return {item.name: options.pop(item.name) for item in fields(group) if item.name in options}
+
+
+def train(
+    quiet: bool = False, testonly: bool = False, ect: int | None = None, **options: Any
+) -> None:
+    paths = _paths(options)
+    if ect is not None:
+        options["oaa"] = ect
+        if not quiet:
+            print("--ect trains one against all, as --oaa does.", file=sys.stderr)
+    if "model" in options:
+        options["model"] = _load(options["model"], _text_outputs(options))
+    if testonly:
+        return _test(paths, quiet, **options)
+    for name in {"form", "allow_unseen_labels"} & options.keys():
+        raise InputError(
+            f"{flag(options[name] if name == 'form' else name)} goes with -t, or with predict."
+        )
+    model = files.train(paths, verbose=not quiet, **options)
+    if quiet and model.summary["skipped_lines"]:
+        complain(f"skipped {model.summary['skipped_lines']:,} bad lines.")
+
+
+def _test(
+    paths: list[str],
+    quiet: bool,
+    model: files.FileModel | None = None,
+    save_to: str | None = None,
+    invert_hash: str | None = None,
+    **options: Any,
+) -> None:
+    """`train -t`. As in Vowpal Wabbit, a script may repeat the options of training."""
+    if model is None:
+        raise InputError("-t needs a model, from -i.")
+    answers = {
+        name: options.pop(name) for name in ("probabilities", "binary", "link") if name in options
+    }
+    check_features(model, *grouped(_take(options, Features), Features))
+    grouped(_take(options, Goal) | _take(options, Passes), Goal, Passes)
+    if answers.pop("probabilities", False):
+        options["form"] = "probabilities"
+    options.setdefault("predictions", None)
+    # A file to predict often has labels that only hold the place. They are then named, not refused.
+    options.setdefault(
+        "allow_unseen_labels", bool(options["predictions"] or "raw_predictions" in options)
+    )
+    figures = model.write_predictions(paths, evaluate=not quiet, **answers, **options)
+    if invert_hash:
+        model.write_weights(invert_hash, paths)
+    if save_to:
+        save(model, save_to)
+    if not quiet:
+        print(_figure_lines(figures), file=sys.stderr)
+
+
+def predict(model: str, quiet: bool = False, probabilities: bool = False, **options: Any) -> None:
+    paths, loaded = _paths(options), _load(model, _text_outputs(options))
+    if probabilities:
+        options["form"] = "probabilities"
+    options.setdefault("predictions", None if "raw_predictions" in options else "-")
+    if skipped := loaded.write_predictions(paths, **options).get("skipped_lines"):
+        complain(f"skipped {skipped:,} bad lines, which have no prediction.")
+
+
+def eval(model: str, quiet: bool = False, json: bool = False, **options: Any) -> None:
+    figures = _load(model, []).evaluate(_paths(options), **options)
+    print(dumps(figures) if json else _figure_lines(figures))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} = {_cell(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value[:20])) + ", ..." * (len(value) > 20)
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _figure_lines(figures: dict[str, Any]) -> str:
+    width = max(map(len, figures)) + 2
+    lines = (f"{name.replace('_', ' '):{width}}{_cell(value)}" for name, value in figures.items())
+    return printable("\n".join(lines))
+
+
+def inspect(
+    model: str = "", quiet: bool = False, json: bool = False, top: int = 10, **options: Any
+) -> None:
+    paths = options.pop("paths", []) + options.pop("data", [])
+    if not (model or paths):
+        raise InputError("Name a model.")
+    report = _load(model or paths.pop(0), []).inspect(paths, top, **options)
+    if json:
+        return print(dumps(report))
+    print(printable("\n".join(report.pop("input"))))
+    load_of, tops, intercepts = (report.pop(name) for name in ("hash", "top_weights", "intercepts"))
+    report |= report.pop("training")
+    if load_of:
+        report["hash_load"] = (
+            f"{load_of['load']:.2%} ({load_of['used']:,} of 2^{load_of['bits']} cells, for about "
+            f"{load_of['features']:,} features)"
+            + ". Many share a weight: raise -b"
+            * (load_of["load"] > _HASH_TOO_FULL)
+        )
+    print(_figure_lines({name: value for name, value in report.items() if value}))
+    for lane, weights in tops.items():
+        lines = [f"\nLargest weights for {lane} (intercept {intercepts[lane]:.6g})"]
+        print(
+            printable("\n".join(lines + [f"{weight:+13.6g}  {name}" for name, weight in weights]))
+        )
+    if not paths and any(
+        name[1:].isdigit() and name[0] == "#" for top in tops.values() for name, _ in top
+    ):
+        print("\nTo name the features that show as #index, give the training files as well.")
+
+
+def sample(quiet: bool = False, **options: Any) -> None:
+    counts = files.sample(_paths(options), **options)
+    if not quiet:
+        print(_figure_lines(counts), file=sys.stderr)
+
+
+def convert(quiet: bool = False, **options: Any) -> None:
+    if "model" in options:
+        options["model"] = _load(options["model"], [options.get("output")])
+    files.convert(_paths(options), verbose=not quiet, **options)

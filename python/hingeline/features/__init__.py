@@ -1,0 +1,1 @@
+"""From rows to the columns that a model learns on."""

@@ -1,0 +1,81 @@
+"""`--exact`: the optimum of LinearSVC or LinearSVR, over a cache of any size."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from hingeline.engine import blocks, solve
+from hingeline.engine.adaptive import AdaptiveLearner
+from hingeline.engine.problem import Problem
+from hingeline.files.feeds import CachedFeed
+from hingeline.files.model import FileModel
+from hingeline.files.steps import labelled
+from hingeline.files.trainer import Trainer, no_labels
+from hingeline.io import cache as caches
+from hingeline.io.ahead import ahead
+from hingeline.io.errors import InputError
+from hingeline.io.rows import joined
+
+TOLERANCE, MOST_EPOCHS = 1e-4, 1000
+
+
+def train(trainer: Trainer, stack: ExitStack) -> FileModel:
+    feed = trainer.feed
+    assert isinstance(feed, CachedFeed)
+    slots, passes, display, cache = trainer.slots, trainer.passes, trainer.display, feed.cache
+    weight, n_learnt = 0.0, 0
+    for rows, _, _ in ahead(feed.loads(None)):
+        if rows.base is not None:
+            raise InputError("--exact cannot take rows that have a base.")
+        slots.assign(rows)
+        shares = ~np.isnan(rows.labels) * (1.0 if rows.weights is None else rows.weights)
+        weight, n_learnt = weight + float(shares.sum()), n_learnt + int(np.count_nonzero(shares))
+    if trainer.task is None or not weight:
+        raise no_labels(feed.reader.format, cache.n_rows)
+    task, goal = trainer.task, trainer.goal
+    if goal.l1 is None and goal.l2 is None:
+        task = trainer.task = replace(task, goal=replace(goal, l2=1 / weight))
+        display.say(f"The penalty is that of C = 1, which is --l2 {1 / weight:.6g}.")
+    settings = replace(task.settings, max_epochs=passes.passes or MOST_EPOCHS, tol=TOLERANCE)
+
+    def read(seed: int) -> Iterator[blocks.Block]:
+        for rows, _, place in feed.loads(np.random.default_rng([passes.seed, seed])):
+            batch = labelled(slots.find(rows), task, feed.labels)
+            used = np.arange(len(rows)) if batch.weights is None else np.flatnonzero(batch.weights)
+            if len(used):
+                yield blocks.Block(batch, used.astype(np.int32), place)
+
+    def new_store(width: int) -> caches.RowStore:
+        return caches.RowStore(cache, stack.enter_context(caches.scratch_file()), width)
+
+    def observe(epoch: int, objective: float) -> None:
+        display.table({"epoch": epoch, "objective": objective})
+
+    if cache.size + 8 * cache.n_rows * len(task.outputs) <= caches.IN_MEMORY:
+        rows = slots.find(joined([load.rows for load in feed.loads(None)]))
+        problem = Problem(labelled(rows, task, feed.labels), task.lanes, np.array([passes.seed]))
+        fit = solve.fit(problem, settings, None, None)
+    else:
+        fit = blocks.fit(
+            lambda s: ahead(read(s)), new_store, task.lanes, settings, passes.seed, observe
+        )
+    if not fit.converged:
+        warnings.warn(
+            f"--exact stopped short of the optimum after {fit.n_epochs} epochs; raise --passes.",
+            stacklevel=3,
+        )
+    trainer.position.rows_read = cache.n_rows
+    if passes.holds_out:
+        trainer.hold_out(fit.weights)
+    summary = trainer.summary(fit.n_epochs) | {"rows_learnt": n_learnt, "converged": fit.converged}
+    summary["objective"] = float(fit.history["objective"][-1])
+    shape = len(task.outputs), slots.width
+    learner = AdaptiveLearner.starting_from(
+        settings.objective, fit.weights, shape, True, fit.experience
+    )
+    return FileModel(
+        feed.reader.state(), feed.labels, task, slots, fit.weights, learner.arrays(), summary
+    )

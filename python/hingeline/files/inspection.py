@@ -1,0 +1,97 @@
+"""What a model has learnt, by name."""
+
+from dataclasses import asdict
+from math import log1p
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hingeline.io.atomic import writing
+from hingeline.io.options import given
+from hingeline.io.rows import Reader
+from hingeline.io.sources import Path, Source
+
+if TYPE_CHECKING:
+    from hingeline.files.model import FileModel
+
+NAMES_KEPT = 1000
+_LINES_AT_ONCE = 1 << 16
+
+
+def largest(weights: np.ndarray, count: int) -> np.ndarray:
+    """The columns of the non-zero weights that are largest in size, in falling order."""
+    sizes = -np.abs(weights)
+    columns = np.argpartition(sizes, count)[:count] if count < len(sizes) else np.arange(len(sizes))
+    columns = columns[np.lexsort([columns, sizes[columns]])]
+    return columns[sizes[columns] < 0]
+
+
+def names_to_keep(model: "FileModel", reader: Reader, sources: list[Source]) -> dict[int, str]:
+    keys = model.slots.keys[largest(np.abs(model.weights.coef).max(axis=0), NAMES_KEPT)]
+    known = {key: model.names[key] for key in keys.tolist() if key in model.names}
+    return reader.names(keys, sources, thorough=False) | known
+
+
+def _names(
+    model: "FileModel", reader: Reader, keys: np.ndarray, sources: list[Source]
+) -> list[str]:
+    names = model.names | reader.names(np.unique(keys), sources, thorough=True)
+    return [names.get(key) or f"#{key}" for key in keys.tolist()]
+
+
+def _lane_names(model: "FileModel") -> list[str]:
+    task = model.task
+    return ["target"] if task.kind == "regression" else [task.classes[c] for c in task.outputs]
+
+
+def _hash_load(model: "FileModel", reader: Reader) -> dict[str, Any]:
+    """Hashing n features into m cells fills m (1 - exp(-n / m)) of them, which gives n."""
+    cells = 1 << reader.bits
+    used = int(reader.is_hashed(model.slots.keys[1:]).sum())
+    features = round(-cells * log1p(-min(used, cells - 0.5) / cells))
+    load = {"bits": reader.bits, "used": used, "load": used / cells, "features": features}
+    return load if used else {}
+
+
+def report(model: "FileModel", reader: Reader, sources: list[Source], top: int) -> dict[str, Any]:
+    task, (coef, intercept) = model.task, model.weights
+    columns = [largest(weights, max(top, 0)) for weights in coef]
+    names = iter(_names(model, reader, model.slots.keys[np.concatenate(columns)], sources))
+    goal = asdict(task.goal)
+    return {
+        "input": reader.describe(),
+        "task": task.kind,
+        "loss": task.loss_name,
+        "classes": list(task.classes),
+        "settings": {name: goal[name] for name in given(task.goal)},
+        "training": model.summary,
+        "features": model.slots.width - 1,
+        "non_zero_weights": int(np.count_nonzero(coef)),
+        "hash": _hash_load(model, reader),
+        "intercepts": dict(zip(_lane_names(model), intercept.tolist(), strict=True)),
+        "top_weights": {
+            lane: [[next(names), weight] for weight in weights[chosen].tolist()]
+            for lane, weights, chosen in zip(_lane_names(model), coef, columns, strict=True)
+        },
+    }
+
+
+def write_weights(model: "FileModel", reader: Reader, sources: list[Source], path: Path) -> None:
+    """Lines of `name:index:weight`, with `name[class]` if there are several lanes."""
+    (coef, intercept), keys = model.weights, model.slots.keys
+    names = _names(model, reader, keys[1:], sources)
+    with writing(path) as file:
+        for lane, weights, constant in zip(
+            _lane_names(model), coef, intercept.tolist(), strict=True
+        ):
+            suffix = f"[{lane}]" * (len(coef) > 1)
+            file.write(f"Constant{suffix}::{constant!r}\n".encode(errors="surrogateescape"))
+            used = np.flatnonzero(weights)
+            for part in np.array_split(used, 1 + len(used) // _LINES_AT_ONCE):
+                entries = zip(
+                    part.tolist(), keys[part].tolist(), weights[part].tolist(), strict=True
+                )
+                lines = (
+                    f"{names[at - 1]}{suffix}:{key}:{weight!r}\n" for at, key, weight in entries
+                )
+                file.write("".join(lines).encode(errors="surrogateescape"))

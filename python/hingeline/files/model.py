@@ -1,0 +1,259 @@
+"""A model that was trained on files, and knows how to read more of them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from hingeline._core import Batch
+from hingeline.engine.problem import Weights
+from hingeline.engine.scoring import Scorer
+from hingeline.features.slots import Slots
+from hingeline.files import inspection
+from hingeline.files.evaluation import Evaluation
+from hingeline.files.options import Goal, grouped
+from hingeline.files.outputs import Outputs, Writer, probabilities
+from hingeline.files.task import Task
+from hingeline.io.atomic import check_outputs
+from hingeline.io.errors import InputError
+from hingeline.io.formats import restored_reader
+from hingeline.io.labels import Labels
+from hingeline.io.model_file import from_section, section
+from hingeline.io.options import Layout
+from hingeline.io.rows import Reader, Rows, most_rows
+from hingeline.io.sources import Path, Paths, find_sources
+
+
+def scored(
+    batches: Iterator[Rows], slots: Slots, weights: Weights
+) -> Iterator[tuple[Rows, np.ndarray]]:
+    scorer, n_lanes = Scorer(weights), len(weights.intercept)
+    for batch in batches:
+        for rows in [batch] if len(batch) <= most_rows(n_lanes) else batch.pieces(n_lanes):
+            scores = scorer(Batch(slots.find(rows), True))
+            yield rows, scores if rows.base is None else scores + rows.base[:, None]
+
+
+def _is_paths(data: Any) -> bool:
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return isinstance(first, str | os.PathLike)
+
+
+@dataclass(eq=False, repr=False)
+class FileModel:
+    """What `hingeline.files.train` returns, and `hingeline.load` for a model of the command line.
+
+    Its methods take `data`: a path, a glob, a list of those, or "-" for stdin; a pandas, Polars or
+    Arrow table if it was trained on tables; a matrix if on svmlight files. Their other keyword
+    arguments say how a file is written, as in `train`: `header`, `separator`, `missing` and so on.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted: numbers if that loses none of their spelling, and otherwise strings.
+    summary : dict
+        What training measured: rows, passes, progressive and hold-out loss.
+    """
+
+    reader_state: dict[str, Any]
+    labels: Labels
+    task: Task
+    slots: Slots
+    weights: Weights
+    learner: dict[str, np.ndarray]  # as AdaptiveLearner.arrays gives it
+    summary: dict[str, Any]
+    names: dict[int, str] = field(default_factory=dict)  # of some hashed keys
+
+    def __repr__(self) -> str:
+        return f"<FileModel for {self.reader_state['format']} files. {self.task.describe()}>"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        words = self.task.classes
+        if self.task.kind == "multilabel" or self.labels.kind == "numbers":
+            for kind in int, float:
+                with suppress(ValueError):
+                    if all(str(kind(word)) == word.removeprefix("+") for word in words):
+                        return np.array([kind(word) for word in words])
+        return np.array(words)
+
+    def _reader(self, options: dict[str, Any]) -> Reader:
+        return restored_reader(self.reader_state, *grouped(options, Layout))
+
+    def _scored(
+        self, data: Any, reader: Reader, labels: Labels | None
+    ) -> Iterator[tuple[Rows, np.ndarray]]:
+        if _is_paths(data):
+            batches = reader.read(find_sources(data), labels, learn=False)
+        else:
+            batches = reader.read_data(data, labels)
+        return scored(batches, self.slots, self.weights)
+
+    def _scores(self, data: Any, options: dict[str, Any]) -> np.ndarray:
+        parts = [scores for _, scores in self._scored(data, self._reader(options), None)]
+        return np.concatenate([np.empty((0, len(self.task.outputs))), *parts])
+
+    def decision_function(self, data: Any, **layout: Any) -> np.ndarray:
+        """Score each row.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_rows,) or (n_rows, n_classes)
+        """
+        scores = self._scores(data, layout)
+        return scores[:, 0] if self.task.has_one_lane else scores
+
+    def predict(self, data: Any, **layout: Any) -> np.ndarray:
+        """Predict each row's class, its quantity, or a 0/1 mask of its labels.
+
+        Returns
+        -------
+        y : ndarray of shape (n_rows,) or (n_rows, n_classes)
+        """
+        task, scores = self.task, self._scores(data, layout)
+        if task.kind == "multilabel":
+            return task.choices(scores).astype(np.int64)
+        if not task.predicts_classes(self.reader_state["format"] == "vw"):
+            return task.quantities(scores)
+        return self.classes_[task.choices(scores)] if len(scores) else self.classes_[:0]
+
+    def predict_proba(self, data: Any, **layout: Any) -> np.ndarray:
+        """Give each class a probability. This needs a logistic, multinomial or modified Huber loss.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_rows, n_classes)
+        """
+        return probabilities(self.task, self._scores(data, layout))
+
+    def evaluate(
+        self, data: Any, *, allow_unseen_labels: bool = False, **layout: Any
+    ) -> dict[str, Any]:
+        """Measure the model on labelled rows, as `hingeline eval` does.
+
+        Parameters
+        ----------
+        allow_unseen_labels : bool, default=False
+            Count a label that the model does not know as an error, instead of refusing it.
+
+        Returns
+        -------
+        figures : dict
+            "rows", then "accuracy" or "rmse", and more.
+        """
+        reader = self._reader(layout)
+        evaluation = Evaluation(self.task, self.labels, allow_unseen_labels)
+        for rows, scores in self._scored(data, reader, evaluation.labels):
+            evaluation.add(rows, scores)
+        return evaluation.result() | _skipped(reader)
+
+    def write_predictions(
+        self,
+        paths: Paths,
+        predictions: Path | None = "-",
+        *,
+        raw_predictions: Path | None = None,
+        form: str | None = None,
+        link: str | None = None,
+        binary: bool = False,
+        evaluate: bool = False,
+        allow_unseen_labels: bool = False,
+        **layout: Any,
+    ) -> dict[str, Any]:
+        """Write a line for each row, in constant memory, as `hingeline predict` does.
+
+        Parameters
+        ----------
+        predictions, raw_predictions : path or None
+            "-" is stdout. Raw predictions are the scores, without any link.
+        form : "labels", "scores", "probabilities" or None
+            By default labels, or for one score on Vowpal Wabbit input, that score.
+        link : "identity", "logistic", "glf1", "poisson" or None
+        binary : bool, default=False
+            Write the nearer of two labels.
+        evaluate, allow_unseen_labels : bool, default=False
+            Also return what `evaluate` would, if any row has a label.
+
+        Returns
+        -------
+        figures : dict
+        """
+        reader, sources, task = self._reader(layout), find_sources(paths), self.task
+        check_outputs([predictions, raw_predictions], sources)
+        if binary and len(task.classes) != 2:
+            raise InputError("--binary needs a model of exactly two labels.")
+        evaluation, count = Evaluation(task, self.labels, allow_unseen_labels), 0
+        batches = reader.read(sources, evaluation.labels if evaluate else None, learn=False)
+        with ExitStack() as stack:
+            outputs = Outputs(predictions, raw_predictions)
+            writer = Writer(outputs, reader.format == "vw", stack, form, link, binary)
+            for rows, scores in scored(batches, self.slots, self.weights):
+                writer.write(task, scores, rows.tags)
+                count += len(rows)
+                if evaluate:
+                    evaluation.add(rows, scores)
+        return (evaluation.result() if evaluation.sums["weight"] else {"rows": count}) | _skipped(
+            reader
+        )
+
+    def write_weights(self, path: Path, paths: Paths = (), **layout: Any) -> None:
+        """Write lines of `name:index:weight`, as `--invert_hash` does.
+
+        Parameters
+        ----------
+        path : path
+        paths : paths, default=()
+            Files in which to look for the names of hashed features.
+        """
+        sources = find_sources(paths) if paths else []
+        check_outputs([path], sources)
+        inspection.write_weights(self, self._reader(layout), sources, path)
+
+    def inspect(self, paths: Paths = (), top: int = 10, **layout: Any) -> dict[str, Any]:
+        """Report the settings, largest weights and hash load, as `hingeline inspect` does.
+
+        Parameters
+        ----------
+        paths : paths, default=()
+            Files in which to look for the names of hashed features. The model itself knows those
+            that stood near the start of its training data.
+        top : int, default=10
+            Weights to list for each class.
+
+        Returns
+        -------
+        report : dict
+        """
+        return inspection.report(
+            self, self._reader(layout), find_sources(paths) if paths else [], top
+        )
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        content = {
+            "kind": "files",
+            "reader": self.reader_state,
+            "labels": self.labels.state(),
+            "task": asdict(self.task),
+            "summary": self.summary,
+            "names": list(self.names.items()),
+        }
+        arrays = {"keys": self.slots.keys, **self.weights._asdict()}
+        return content, arrays | section("learner", self.learner)
+
+    @classmethod
+    def unpack(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        parts = content["task"] | {"goal": Goal(**content["task"]["goal"])}
+        task = Task(**parts | {name: tuple(parts[name]) for name in ("classes", "values")})
+        weights, slots = Weights(arrays["coef"], arrays["intercept"]), Slots(arrays["keys"])
+        if weights.coef.shape != (len(task.outputs), slots.width):
+            raise ValueError("the weights do not match the features")
+        labels, learner = Labels.from_state(content["labels"]), from_section(arrays, "learner")
+        summary, names = content["summary"], dict(content["names"])
+        return cls(content["reader"], labels, task, slots, weights, learner, summary, names)
+
+
+def _skipped(reader: Reader) -> dict[str, int]:
+    return {"skipped_lines": reader.n_skipped} if reader.n_skipped else {}

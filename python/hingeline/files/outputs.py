@@ -1,0 +1,140 @@
+"""Predictions as lines of text: one for each row, with the row's tag."""
+
+import marshal
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import IO, Any
+
+import numpy as np
+
+from hingeline.files.options import LINKS, require_one_of
+from hingeline.files.task import Task
+from hingeline.io.atomic import writing
+from hingeline.io.cache import Cache, RowStore, scratch_file
+from hingeline.io.errors import InputError
+from hingeline.io.rows import Rows
+from hingeline.io.sources import Path
+from hingeline.io.writing import number_lines, side_by_side, split
+
+FORMS = ("labels", "scores", "probabilities")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where predictions go, and in which form. "-" is stdout."""
+
+    predictions: Path | None = None
+    raw_predictions: Path | None = None
+
+
+def probabilities(task: Task, scores: np.ndarray) -> np.ndarray:
+    from hingeline.engine import probabilities as rules
+
+    if task.loss_name not in rules.LOSSES:
+        raise InputError(
+            f"A model with the loss {task.loss_name} gives no probabilities. Train it with "
+            "--loss_function logistic."
+        )
+    scores = scores[:, 0] if task.has_one_lane else scores
+    return rules.estimate(task.loss_name, scores, task.kind == "multilabel")
+
+
+def linked(link: str | None, scores: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        if link == "logistic":
+            return 1 / (1 + np.exp(-scores))
+        return (
+            np.exp(scores)
+            if link == "poisson"
+            else np.tanh(scores / 2)
+            if link == "glf1"
+            else scores
+        )
+
+
+def _one_line(label: str) -> bytes:
+    return label.encode(errors="surrogateescape").replace(b"\n", b"\\n").replace(b"\r", b"\\r")
+
+
+class Writer:
+    def __init__(
+        self,
+        outputs: Outputs,
+        like_vw: bool,
+        stack: ExitStack,
+        form: str | None = None,
+        link: str | None = None,
+        binary: bool = False,
+    ):
+        require_one_of("form", form, FORMS)
+        require_one_of("link", link, LINKS)
+        self.like_vw, self.form, self.link, self.binary = like_vw, form, link, binary
+        self.main, self.raw = (
+            None if path is None else stack.enter_context(writing(path))
+            for path in (outputs.predictions, outputs.raw_predictions)
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.main or self.raw)
+
+    def write(self, task: Task, scores: np.ndarray, tags: bytes | None) -> None:
+        if self.main:
+            _write_tagged(self.main, self._lines(task, scores), tags)
+        if self.raw:
+            _write_tagged(self.raw, _numbers(task, scores), tags)
+
+    def _lines(self, task: Task, scores: np.ndarray) -> bytes:
+        goal = task.goal
+        link, binary = self.link or goal.link, self.binary or (goal.binary and not self.link)
+        if self.form or self.binary or self.link:
+            form = self.form or ("labels" if binary else "scores")
+        elif goal.probabilities:
+            form = "probabilities"
+        else:
+            numbers = (self.like_vw or link) and task.has_one_lane and not goal.log_target
+            form = "scores" if numbers and not binary else "labels"
+        if form == "probabilities":
+            return _numbers(task, probabilities(task, scores))
+        if form == "scores":
+            return _numbers(task, linked(link, task.clipped(scores)))
+        if not (task.predicts_classes(self.like_vw) or (binary and task.classes)):
+            return number_lines(task.quantities(scores))
+        names, choices = np.array(list(map(_one_line, task.classes)), object), task.choices(scores)
+        if task.kind == "multilabel":
+            return side_by_side([b",".join(names[mask]) for mask in choices])
+        return b"\n".join([*names.take(choices, mode="clip").tolist(), b""])
+
+
+def _numbers(task: Task, values: np.ndarray) -> bytes:
+    """One number by itself, and several as `class:number` pairs."""
+    if values.shape[1] == 1:
+        return number_lines(values)
+    names = enumerate(map(_one_line, task.classes))
+    return number_lines(values, [b" " * (k > 0) + name + b":" for k, name in names])
+
+
+def _write_tagged(file: IO[bytes], lines: bytes, tags: bytes | None) -> None:
+    file.write(side_by_side(split(lines), split(tags)).replace(b" \n", b"\n") if tags else lines)
+
+
+class Backlog:
+    """Holds the scores of a shuffled pass, until they can be written in the order of the input."""
+
+    def __init__(self, stack: ExitStack):
+        self.tags, self.file = (stack.enter_context(scratch_file()) for _ in range(2))
+        self.n_batches = 0
+
+    def note(self, rows: Rows) -> None:
+        marshal.dump((len(rows), rows.tags), self.tags)
+        self.n_batches += 1
+
+    def put(self, cache: Cache, place: Any, scores: np.ndarray) -> None:
+        RowStore(cache, self.file, scores.shape[1]).write(place, scores)
+
+    def drain(self, task: Task, writer: Writer) -> None:
+        self.tags.seek(0)
+        self.file.seek(0)
+        for _ in range(self.n_batches):
+            count, tags = marshal.load(self.tags)
+            scores = np.frombuffer(self.file.read(8 * count * len(task.outputs)))
+            writer.write(task, scores.reshape(count, -1), tags)

@@ -1,0 +1,113 @@
+"""`sample`: disjoint random samples of a stream's rows, in one pass."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from hingeline.files.options import grouped
+from hingeline.io import lines
+from hingeline.io.atomic import check_outputs, writing
+from hingeline.io.errors import InputError
+from hingeline.io.formats import TABLE_FORMATS, text_format
+from hingeline.io.options import Layout
+from hingeline.io.sources import Path, Paths, Source, find_sources
+
+Items = TypeVar("Items", bound=Any)  # with a length, and `take`
+
+
+def reservoir(
+    batches: Iterable[Items], join: Callable[[list[Items]], Items], size: int, seed: int
+) -> tuple[Items | None, int]:
+    """A uniform sample in random order, and the count of all items. It is None if they are too few.
+
+    Each item draws a random key, and those with the smallest keys stay.
+    """
+    random, count, bar = np.random.default_rng(seed), 0, 1.0
+    parts: list[Items] = []
+    keys = np.empty(0)
+
+    def shrunk() -> tuple[list[Items], np.ndarray]:
+        best = np.argsort(keys)[:size]
+        return [join(parts).take(best)], keys[best]
+
+    for batch in batches:
+        drawn, count = random.random(len(batch)), count + len(batch)
+        if len(entering := np.flatnonzero(drawn < bar)):
+            parts, keys = [*parts, batch.take(entering)], np.append(keys, drawn[entering])
+        if len(keys) >= 2 * size:
+            parts, keys = shrunk()
+            bar = keys[-1]
+    return shrunk()[0][0] if count >= size else None, count
+
+
+def _text_rows(sources: list[Source]) -> Iterator[np.ndarray]:
+    for chunk in lines.chunks_of(sources):
+        if chunk.size < 0:
+            raise InputError(f"{chunk.name} has a line of over {lines.LONGEST_LINE >> 20} MiB.")
+        found = bytes(memoryview(chunk.buffer)[: chunk.size]).splitlines()
+        chunk.release()
+        yield np.array([line for line in found if line.lstrip()[:1] not in b"#"], object)
+
+
+def sample(
+    paths: Paths,
+    *,
+    train: Path | None = None,
+    train_rows: int | None = None,
+    test: Path | None = None,
+    test_rows: int | None = None,
+    seed: int = 0,
+    **layout: Any,
+) -> dict[str, int]:
+    """Write disjoint uniform samples of the rows, in random order, as `hingeline sample` does.
+
+    Memory grows with the samples, and not with the input.
+
+    Parameters
+    ----------
+    paths : path, glob, list of those, or "-" for stdin
+    train, test : path, default=None
+        Either or both.
+    train_rows, test_rows : int, default=None
+        The size of each.
+    seed : int, default=0
+    **layout
+        How the files are written, as in `train`.
+
+    Returns
+    -------
+    counts : dict
+        Of all rows, and of each sample.
+    """
+    (how,), sources, wanted = grouped(layout, Layout), find_sources(paths), {}
+    for name, path, size in ("train", train, train_rows), ("test", test, test_rows):
+        if path is not None and isinstance(size, Integral) and size > 0:
+            wanted[name] = path, int(size)
+        elif path is not None or size is not None or (name == "test" and not wanted):
+            raise InputError("Give --train FILE with --train-rows N from 1 up, or --test likewise.")
+    check_outputs([train, test], sources)
+    total = sum(size for _, size in wanted.values())
+
+    if (how.format or text_format(sources[0]) or "csv") in TABLE_FORMATS:
+        from hingeline.io.table_copy import TableCopy
+
+        table = TableCopy(sources, how)
+        chosen, count = reservoir(table.batches(), table.join, total, seed)
+        write = table.write
+    else:
+        chosen, count = reservoir(_text_rows(sources), np.concatenate, total, seed)
+        write = _write_lines
+    if chosen is None:
+        raise InputError(f"The samples need {total:,} rows, but there are only {count:,}.")
+    with ExitStack() as stack:
+        for path, size in wanted.values():
+            write(chosen[:size], stack.enter_context(writing(path)), path)
+            chosen = chosen[size:]
+    return {"rows": count} | {f"{name}_rows": size for name, (_, size) in wanted.items()}
+
+
+def _write_lines(rows: Any, file: Any, path: Path) -> None:
+    file.writelines(line + b"\n" for line in rows)

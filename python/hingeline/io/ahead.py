@@ -1,0 +1,57 @@
+"""Work on a stream's next items while the caller uses this one."""
+
+import os
+import threading
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def ahead(
+    items: Iterable[Item],
+    work: Callable[[Item], Result] = lambda item: item,  # type: ignore[assignment,return-value]
+    n_threads: int = 1,
+) -> Generator[Result, None, None]:
+    """`map(work, items)` on other threads: in order, and at most n_threads + 1 items ahead.
+
+    The threads take turns at drawing the items too. They are daemons and are never waited for,
+    since one may be reading from a pipe that stays silent.
+    """
+    source, drawing, stopped = iter(items), threading.Lock(), threading.Event()
+    permits = threading.Semaphore(n_threads + 1)
+    results: SimpleQueue[Future[Any]] = SimpleQueue()
+
+    def produce() -> None:
+        result: Future[Any] = Future()
+        try:
+            with drawing:
+                results.put(result)
+                item = next(source)
+            result.set_result(work(item))
+        except BaseException as error:
+            result.set_exception(error)
+
+    def run() -> None:
+        while permits.acquire() and not stopped.is_set():
+            produce()
+        with drawing:
+            if isinstance(source, Generator):
+                source.close()
+
+    for _ in range(n_threads):
+        threading.Thread(target=run, daemon=True).start()
+    try:
+        while not isinstance((result := results.get()).exception(), StopIteration):
+            permits.release()
+            yield result.result()
+    finally:
+        stopped.set()
+        permits.release(n_threads)

@@ -1,0 +1,173 @@
+"""Parsed rows in a binary file, from which passes read blocks in any order.
+
+The file is a magic string, the rows' arrays, an index of blocks, JSON, and the sizes of those two.
+It is no format to keep: whatever does not match is rebuilt.
+"""
+
+import json
+import os
+import struct
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any, Self
+
+import numpy as np
+
+from hingeline.io.errors import InputError
+from hingeline.io.rows import Rows
+from hingeline.io.sources import Path
+
+MAGIC = b"hingeline cache\n"
+VERSION = 1
+IN_MEMORY = 64 << 20  # bytes of a temporary cache, beyond which it goes to disk
+BLOCK_SIZE = 128 << 10
+# A buffer takes a block from each of this many stretches of the file, and so mirrors all of it.
+BLOCKS_IN_A_BUFFER = 96
+
+_HEAD = np.dtype([("label", "<f8"), ("weight", "<f8"), ("base", "<f8"), ("size", "<i8")])
+_FIRST_ROW, _N_ROWS, _N_ENTRIES, _HEADS_AT, _INDICES_AT, _DATA_AT = range(6)
+_TRAILER = struct.Struct("<2q")
+
+
+class Cache:
+    def __init__(self, file: IO[bytes], name: str):
+        self.file, self.name = file, name
+        self.blocks = np.empty((0, 6), np.int64)
+        self.dtype, self.n_rows = np.dtype(np.float32), 0
+        self.notes: dict[str, Any] = {}  # whatever the writer wants back
+
+    @property
+    def size(self) -> int:
+        """Of the rows, in bytes."""
+        n_entries = int(self.blocks[:, _N_ENTRIES].sum())
+        return self.n_rows * _HEAD.itemsize + n_entries * (4 + self.dtype.itemsize)
+
+    def fill(self, batches: Iterator[Rows]) -> None:
+        self.file.write(MAGIC)
+        self.blocks = np.concatenate([self.blocks, *map(self._append, batches)])
+
+    def _append(self, rows: Rows) -> np.ndarray:
+        heads = np.empty(len(rows), _HEAD)
+        heads["label"], heads["size"] = rows.labels, np.diff(rows.indptr)
+        heads["weight"] = 1 if rows.weights is None else rows.weights
+        heads["base"] = 0 if rows.base is None else rows.base
+        starts = []
+        for array in heads, rows.indices, rows.data:
+            starts.append(self.file.tell())
+            self.file.write(array.view(np.uint8))
+
+        entries = rows.indptr.astype(np.int64)
+        size = entries * (4 + rows.data.itemsize) + np.arange(len(entries)) * _HEAD.itemsize
+        cuts = np.linspace(0, size[-1], 2 + size[-1] // BLOCK_SIZE)
+        cuts = np.unique(size.searchsorted(cuts))
+        first, entry = cuts[:-1], entries[cuts[:-1]]
+        offsets = starts + np.stack(
+            [first * _HEAD.itemsize, entry * 4, entry * rows.data.itemsize], 1
+        )
+        blocks = np.column_stack(
+            [first + self.n_rows, np.diff(cuts), np.diff(entries[cuts]), offsets]
+        )
+        self.dtype, self.n_rows = rows.data.dtype, self.n_rows + len(rows)
+        return blocks
+
+    def seal(self, key: Any) -> None:
+        """Finish a file that is to be used again by runs with the same key."""
+        about = {"key": [VERSION, key], "dtype": self.dtype.str, "notes": self.notes}
+        text = json.dumps(about).encode()
+        self.file.write(self.blocks.tobytes() + text + _TRAILER.pack(len(self.blocks), len(text)))
+
+    @classmethod
+    def reopen(cls, file: IO[bytes], key: Any) -> Self | None:
+        """None if the file is stale or cut short."""
+        cache = cls(file, file.name)
+        try:
+            end = file.seek(-_TRAILER.size, os.SEEK_END)
+            n_blocks, n_bytes = _TRAILER.unpack(file.read())
+            if min(n_blocks, n_bytes) < 0 or (start := end - n_bytes - 48 * n_blocks) < 0:
+                return None
+            file.seek(start)
+            cache.blocks = np.frombuffer(file.read(48 * n_blocks), np.int64).reshape(-1, 6)
+            about = json.loads(file.read(n_bytes))
+            if about["key"] != json.loads(json.dumps([VERSION, key])):
+                return None
+            cache.dtype, cache.notes = np.dtype(about["dtype"]), about["notes"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        cache.n_rows = int(cache.blocks[:, _N_ROWS].sum())
+        return cache if ((cache.blocks >= 0) & (cache.blocks <= start)).all() else None
+
+    def buffers(self, random: np.random.Generator | None, from_row: int = 0) -> list[np.ndarray]:
+        """The blocks of one pass, in groups to be read together: as written, or shuffled."""
+        numbers = np.flatnonzero(self.blocks[:, _FIRST_ROW] + self.blocks[:, _N_ROWS] > from_row)
+        count = -(-len(numbers) // BLOCKS_IN_A_BUFFER)
+        if random is None or not count:
+            return np.array_split(numbers, count) if count else []
+        stretches = np.array_split(numbers, range(count, len(numbers), count))
+        dealt = np.concatenate([random.permutation(stretch) for stretch in stretches])
+        return [dealt[start::count] for start in range(count)]
+
+    def row_numbers(self, buffer: np.ndarray) -> np.ndarray:
+        """Of a buffer's rows, counted from 0 in the source."""
+        first, count = self.blocks[buffer, _FIRST_ROW], self.blocks[buffer, _N_ROWS]
+        return np.arange(count.sum()) + np.repeat(first - count.cumsum() + count, count)
+
+    def read(self, buffer: np.ndarray) -> Rows:
+        blocks = self.blocks[buffer]
+        heads = self._gather(blocks[:, _HEADS_AT], blocks[:, _N_ROWS], _HEAD)
+        indices = self._gather(blocks[:, _INDICES_AT], blocks[:, _N_ENTRIES], np.dtype(np.int32))
+        data = self._gather(blocks[:, _DATA_AT], blocks[:, _N_ENTRIES], self.dtype)
+        indptr = np.zeros(len(heads) + 1, np.int32)
+        np.cumsum(heads["size"], out=indptr[1:])
+        labels, weights, base = (heads[name].copy() for name in ("label", "weight", "base"))
+        return Rows(indptr, indices, data, labels, weights, base).trimmed()
+
+    def _gather(self, offsets: np.ndarray, counts: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        array = np.empty(counts.sum(), dtype)
+        rest = memoryview(array.view(np.uint8))
+        for offset, size in zip(offsets.tolist(), (counts * dtype.itemsize).tolist(), strict=True):
+            self.file.seek(offset)
+            if self.file.readinto(rest[:size]) != size:  # type: ignore[attr-defined]
+                raise InputError(f"{self.name} has been cut short. -k rebuilds it.")
+            rest = rest[size:]
+        return array
+
+
+@contextmanager
+def scratch_file() -> Iterator[IO[bytes]]:
+    """A file without a name, in memory while it is small."""
+    try:
+        with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:
+            yield file
+    except OSError as error:
+        error.filename = error.filename or f"a temporary file in {tempfile.gettempdir()} (TMPDIR)"
+        raise
+
+
+def is_cache(path: Path) -> bool:
+    with open(path, "rb") as file:
+        return MAGIC.startswith(file.read(len(MAGIC)))
+
+
+class RowStore:
+    """Some doubles for each of a cache's rows, at first all 0, in a file."""
+
+    def __init__(self, cache: Cache, file: IO[bytes], width: int):
+        self.cache, self.file, self.width = cache, file, width
+
+    def _pieces(self, buffer: np.ndarray, values: np.ndarray) -> Iterator[np.ndarray]:
+        start = 0
+        for first, count in self.cache.blocks[buffer, : _N_ROWS + 1].tolist():
+            self.file.seek(8 * first * self.width)
+            yield values[start : start + count].reshape(-1).view(np.uint8)
+            start += count
+
+    def read(self, buffer: np.ndarray) -> np.ndarray:
+        values = np.zeros((self.cache.blocks[buffer, _N_ROWS].sum(), self.width))
+        for piece in self._pieces(buffer, values):
+            self.file.readinto(piece)  # type: ignore[attr-defined]
+        return values
+
+    def write(self, buffer: np.ndarray, values: np.ndarray) -> None:
+        for piece in self._pieces(buffer, values):
+            self.file.write(piece.data)

@@ -1,0 +1,46 @@
+"""The options that readers take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file is written. Each file may differ, so a model keeps none of this."""
+
+    format: str | None = None
+    skip_bad_lines: bool = False
+    # Tables only. None leaves it to be found out.
+    header: bool | None = None
+    separator: str | None = None
+    quote: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    skip_rows: int | None = None
+    missing: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Features:
+    """What is made of a file's columns or tokens. A model keeps all of this."""
+
+    bits: int | None = None
+    hash: str | None = None
+    ngram: int | None = None
+    ignore: Sequence[str | int] = ()
+    # Tables only. Columns go by name or by position from 1.
+    target: str | int | None = None
+    weight: str | int | None = None
+    numeric: Sequence[str | int] = ()
+    categorical: Sequence[str | int] = ()
+    text: Sequence[str | int] = ()
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def given(options: Any) -> list[str]:
+    """The names of a dataclass's fields that differ from their defaults."""
+    return [item.name for item in fields(options) if getattr(options, item.name) != item.default]

@@ -1,0 +1,145 @@
+"""The reader of svmlight and Vowpal Wabbit files."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from hingeline import _core
+from hingeline.io import lines
+from hingeline.io.ahead import available_cores
+from hingeline.io.errors import InputError
+from hingeline.io.labels import Labels
+from hingeline.io.options import Features
+from hingeline.io.rows import Rows
+from hingeline.io.sources import HEAD_SIZE, Source, Stream
+
+_MOST_THREADS = 4  # beyond which the learner is the limit, and read-ahead only costs memory
+
+
+@dataclass
+class TextReader:
+    """A Vowpal Wabbit key is that program's index. An svmlight key is the index as written."""
+
+    format: str
+    bits: int
+    hash_all: bool = False
+    ngram: int = 1
+    ignored: str = ""  # namespaces, by their initials
+    base: int = 1  # svmlight: the index of a matrix's first column, 0 if the training file had it
+    folded: bool = False  # svmlight: some index was too large for `bits`
+
+    skip_bad_lines = False
+    n_skipped = 0
+
+    @property
+    def features(self) -> Features:
+        return Features(
+            self.bits, "all" if self.hash_all else "strings", self.ngram, (*self.ignored,)
+        )
+
+    def _parser(self, skip_bad_lines: bool) -> _core.Parser:
+        return _core.Parser(
+            self.format == "vw",
+            skip_bad_lines=skip_bad_lines,
+            bits=self.bits,
+            hash_all=self.hash_all,
+            ngram=self.ngram,
+            ignored=self.ignored.encode(),
+        )
+
+    def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
+        self.n_skipped, n_threads = 0, min(available_cores(), _MOST_THREADS)
+        parser = self._parser(self.skip_bad_lines)
+        for piece in lines.parse(lines.chunks_of(sources), parser, n_threads, self._to_rows):
+            rows, lowest, highest = piece.extra
+            self.n_skipped += piece.parsed.n_skipped
+            if not len(rows):
+                continue
+            if learn:
+                self.base = min(self.base, lowest)
+                self.folded |= highest >> self.bits > 0
+            if labels is None:
+                rows.labels[:] = np.nan
+            else:
+                rows.labels = labels.encode(
+                    rows.labels,
+                    lambda: lines.split_lines(piece.parsed.labels),  # noqa: B023
+                    piece.where,
+                    empty_is_a_list=self.format == "svmlight",
+                )
+            yield rows
+
+    def _to_rows(self, chunk: lines.Chunk, parsed: _core.Parsed) -> tuple[Rows, int, int]:
+        """Also the range of svmlight's indices."""
+        heads = (parsed.heads[name].copy() for name in ("label", "weight", "base"))
+        rows = Rows(parsed.indptr, parsed.indices, parsed.data, *heads).trimmed()  # type: ignore[arg-type]
+        rows.tags, rows.done = parsed.tags, chunk.done
+        return rows, *((1, 0) if self.format == "vw" else self._fold(rows))
+
+    def _fold(self, rows: Rows) -> tuple[int, int]:
+        """Make keys of the indices, and return their range."""
+        lowest, highest = int(rows.indices.min(initial=1)), int(rows.indices.max(initial=0))
+        rows.indices = rows.indices.astype(np.int32)
+        if highest >> self.bits:
+            rows.indices &= (1 << self.bits) - 1
+            count = _core.sum_repeats(rows.indptr, rows.indices, rows.data)
+            rows.indices, rows.data = rows.indices[:count], rows.data[:count]
+        return lowest, highest
+
+    def read_data(self, data: Any, labels: Labels | None) -> Iterator[Rows]:
+        from hingeline.io.matrices import csr_pieces
+
+        if labels is not None:
+            raise InputError(f"A model from {self.format} files finds its labels only in files.")
+        for piece in csr_pieces(data):
+            keys = piece.indices.astype(np.int64) + (self.format == "svmlight") * self.base
+            unlabelled = np.full(piece.shape[0], np.nan)
+            rows = Rows(piece.indptr.astype(np.int32), keys, piece.data.astype(float), unlabelled)
+            self._fold(rows)
+            yield rows
+
+    def names(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
+        if self.format == "svmlight":
+            return {key: str(key) for key in keys.tolist()}
+        found: dict[int, str] = {}
+        wanted = np.zeros(1 << self.bits, bool)
+        wanted[keys] = True
+
+        def look(chunk: lines.Chunk, parsed: _core.Parsed) -> None:
+            entries = np.flatnonzero(wanted[parsed.indices])
+            new, first = np.unique(parsed.indices[entries], return_index=True)
+            wanted[new] = False
+            for key, span in zip(new.tolist(), parsed.names[entries[first]].tolist(), strict=True):
+                space, name = chunk.buffer[span[0] : span[1]], chunk.buffer[span[2] : span[3]]
+                name = re.sub(rb"(:\S*)?\s+", b"^", name) if self.ngram > 1 else name
+                found[key] = (space + b"^" + name if space else name).decode(errors="replace")
+
+        chunks = lines.chunks_of(sources) if thorough else _head_chunks(sources)
+        for _ in lines.parse(chunks, self._parser(True), then=look, naming=True):
+            if len(found) == len(keys):
+                break
+        return found
+
+    def is_hashed(self, keys: np.ndarray) -> np.ndarray:
+        return np.full(len(keys), self.format == "vw" or self.folded)
+
+    def describe(self) -> list[str]:
+        if self.format == "vw":
+            grams = f", with n-grams up to {self.ngram}" * (self.ngram > 1)
+            return [f"Vowpal Wabbit text, hashed into {self.bits} bits{grams}."]
+        folding = f" Indices are taken modulo 2^{self.bits}, so some may share a weight (see -b)."
+        return ["svmlight text." + folding * self.folded]
+
+    def state(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+def _head_chunks(sources: list[Source]) -> Iterator[lines.Chunk]:
+    for source in sources[:1]:
+        head = source.head
+        whole = head if len(head) < HEAD_SIZE else head[: head.rfind(b"\n") + 1]
+        yield from lines.cut(Stream(io.BytesIO(whole)), source.name, size=len(whole) + 1)
