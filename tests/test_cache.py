@@ -9,7 +9,7 @@ from file_helpers import assert_same_model, make_rows, write_rows
 
 from hingeline import files
 from hingeline.io import cache
-from hingeline.io.ahead import ahead
+from hingeline.io.ahead import map_ahead
 from hingeline.io.rows import Rows
 from hingeline.io.text import TextReader
 
@@ -73,7 +73,7 @@ def test_read_ahead_is_ordered_and_bounded_and_passes_errors_on(n_threads):
             drawn.append(item)
             yield item
 
-    results = ahead(items(), lambda item: 1 / (150 - item), n_threads)
+    results = map_ahead(lambda item: 1 / (150 - item), items(), n_threads)
     for item in range(150):
         assert next(results) == 1 / (150 - item) and len(drawn) <= item + n_threads + 2
     with pytest.raises(ZeroDivisionError):

@@ -89,5 +89,5 @@ def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
         frame.columns = common[share > 0.5]
     frame.n_centred = len(frame.columns)
     # Sparse rows are centred in their own precision.
-    frame.centres = sample.mean[frame.columns].astype(batch.matrix.dtype).astype(np.float64)
+    frame.centres = sample.mean[frame.columns].astype(batch.matrix.data.dtype).astype(np.float64)
     return frame.with_slots(np.zeros(batch.n_columns, bool)) if frame.n_centred else frame

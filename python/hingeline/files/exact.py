@@ -6,7 +6,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
+from hingeline._core import Batch
 from hingeline.engine import blocks, solve
 from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.engine.problem import Problem
@@ -56,7 +58,10 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
 
     if cache.size + 8 * cache.n_rows * len(task.outputs) <= caches.IN_MEMORY:
         rows = slots.find(joined([load.rows for load in feed.loads(None)]))
-        problem = Problem(labelled(rows, task, feed.labels), task.lanes, np.array([passes.seed]))
+        batch = labelled(rows, task, feed.labels)
+        matrix = sparse.csr_array((rows.data, rows.indices, rows.indptr), rows.shape)
+        batch = Batch(matrix, True).label(batch.targets, batch.weights)
+        problem = Problem(batch, task.lanes, np.array([passes.seed]))
         fit = solve.fit(problem, settings, None, None)
     else:
         fit = blocks.fit(

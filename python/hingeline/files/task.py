@@ -89,9 +89,8 @@ class Task:
             return replace(
                 self, classes=tuple(sorted(members, key=lambda m: (by_size * len(m), m)))
             )
-        values = sorted(
-            labels.spellings, key=None if labels.kind == "numbers" else labels.spellings.get
-        )  # type: ignore[arg-type]
+        numbers = labels.kind == "numbers"
+        values = sorted(labels.spellings, key=lambda v: v if numbers else labels.spellings[v])
         if self.kind == "regression":
             values = values if len(values) == 2 and not self.goal.log_target else []
         elif labels.many or (self.inferred and not _look_like_classes(labels, 1 << 60)):
@@ -208,7 +207,7 @@ class Task:
     def clipped(self, scores: np.ndarray) -> np.ndarray:
         """Regression on two labels never gains by predicting beyond them."""
         bounded = self.kind == "regression" and self.values and self.loss_name != "poisson"
-        return scores.clip(*self.values) if bounded else scores
+        return scores.clip(self.values[0], self.values[1]) if bounded else scores
 
     def predicts_classes(self, like_vw: bool) -> bool:
         """Two labels in Vowpal Wabbit text are classes, though its default loss is regression's."""

@@ -229,11 +229,8 @@ class Trainer:
         for rows, scores in scored(ahead(self.feed.held_out()), self.slots, weights):
             shares = ~np.isnan(rows.labels) * (1.0 if rows.weights is None else rows.weights)
             costs = self.task.costs(scores, self.task.targets(rows.labels, self.feed.labels))
-            count, cost, total = (
-                count + np.count_nonzero(shares),
-                cost + shares @ costs,
-                total + shares.sum(),
-            )
+            count += int(np.count_nonzero(shares))
+            cost, total = cost + float(shares @ costs), total + float(shares.sum())
         if not count:
             raise InputError(f"No labelled row is held out, of {self.feed.cache.n_rows:,} in all.")
         self.position.holdout_rows = int(count)

@@ -15,10 +15,13 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def ahead(
-    items: Iterable[Item],
-    work: Callable[[Item], Result] = lambda item: item,  # type: ignore[assignment,return-value]
-    n_threads: int = 1,
+def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
+    """The items, drawn on another thread."""
+    return map_ahead(lambda item: item, items, 1)
+
+
+def map_ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Generator[Result, None, None]:
     """`map(work, items)` on other threads: in order, and at most n_threads + 1 items ahead.
 

@@ -55,7 +55,7 @@ class Cache:
         starts = []
         for array in heads, rows.indices, rows.data:
             starts.append(self.file.tell())
-            self.file.write(array.view(np.uint8))
+            self.file.write(array.view(np.uint8).data)
 
         entries = rows.indptr.astype(np.int64)
         size = entries * (4 + rows.data.itemsize) + np.arange(len(entries)) * _HEAD.itemsize
@@ -124,7 +124,7 @@ class Cache:
 
     def _gather(self, offsets: np.ndarray, counts: np.ndarray, dtype: np.dtype) -> np.ndarray:
         array = np.empty(counts.sum(), dtype)
-        rest = memoryview(array.view(np.uint8))
+        rest = array.view(np.uint8).data
         for offset, size in zip(offsets.tolist(), (counts * dtype.itemsize).tolist(), strict=True):
             self.file.seek(offset)
             if self.file.readinto(rest[:size]) != size:  # type: ignore[attr-defined]

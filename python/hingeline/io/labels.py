@@ -120,4 +120,5 @@ class Labels:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"spellings": dict(state["spellings"])})
+        state = state | {"spellings": dict(state["spellings"])}
+        return cls(**state)

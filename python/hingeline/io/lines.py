@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hingeline import _core
-from hingeline.io.ahead import ahead
+from hingeline.io.ahead import map_ahead
 from hingeline.io.errors import InputError, shown
 from hingeline.io.sources import Source, Stream
 
@@ -111,7 +111,7 @@ def parse(
         return piece
 
     line = 1
-    for piece in ahead(chunks, work, n_threads) if n_threads else map(work, chunks):
+    for piece in map_ahead(work, chunks, n_threads) if n_threads else map(work, chunks):
         piece.first_line = 1 if piece.chunk.is_first else line
         line = piece.first_line + piece.parsed.n_lines
         where = f"{piece.chunk.name}, line {line}"

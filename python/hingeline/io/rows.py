@@ -80,7 +80,7 @@ def joined(parts: list[Rows]) -> Rows:
         return np.concatenate([np.full(n, default) if a is None else a for a, n in arrays])
 
     indptr = np.cumsum(np.concatenate([[0], *(np.diff(p.indptr) for p in parts)]), dtype=np.int32)
-    rows = Rows(indptr, *map(column, ("indices", "data", "labels")), done=parts[-1].done)
+    rows = Rows(indptr, column("indices"), column("data"), column("labels"), done=parts[-1].done)
     rows.weights, rows.base = column("weights", 1.0), column("base", 0.0)
     if any(part.tags for part in parts):
         rows.tags = b"".join(part.tags or b"\n" * len(part) for part in parts)

@@ -116,8 +116,9 @@ class Stream:
 
 def find_sources(paths: Paths) -> list[Source]:
     """In the order given. A pattern stands for its matches, sorted, unless a file has that name."""
-    sources = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    sources: list[Source] = []
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(given)
         exists = path == "-" or os.path.exists(path)
         if not (matches := [path] if exists else sorted(glob.glob(path, recursive=True))):
             raise InputError(f"{path}: no such file.")

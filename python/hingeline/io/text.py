@@ -1,7 +1,6 @@
 """The reader of svmlight and Vowpal Wabbit files."""
 
 import io
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any
@@ -115,8 +114,8 @@ class TextReader:
             wanted[new] = False
             for key, span in zip(new.tolist(), parsed.names[entries[first]].tolist(), strict=True):
                 space, name = chunk.buffer[span[0] : span[1]], chunk.buffer[span[2] : span[3]]
-                name = re.sub(rb"(:\S*)?\s+", b"^", name) if self.ngram > 1 else name
-                found[key] = (space + b"^" + name if space else name).decode(errors="replace")
+                words = [word.partition(b":")[0] for word in name.split()]
+                found[key] = b"^".join([space] * bool(space) + words).decode(errors="replace")
 
         chunks = lines.chunks_of(sources) if thorough else _head_chunks(sources)
         for _ in lines.parse(chunks, self._parser(True), then=look, naming=True):
