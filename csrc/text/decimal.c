@@ -8,11 +8,17 @@
 
 typedef unsigned __int128 wide;
 
-#define POWERS                                                                                     \
-    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,    \
-        1e17, 1e18, 1e19
-const uint64_t hl_tens[] = {POWERS};
-const double hl_exact_tens[] = {POWERS, 1e20, 1e21, 1e22};
+#define MOST_FIVES 27 /* the highest power of 5 in 64 bits */
+
+#define TENS(X)                                                                                    \
+    X(1e0), X(1e1), X(1e2), X(1e3), X(1e4), X(1e5), X(1e6), X(1e7), X(1e8), X(1e9), X(1e10),       \
+        X(1e11), X(1e12), X(1e13), X(1e14), X(1e15), X(1e16), X(1e17), X(1e18), X(1e19)
+#define EXACT_TENS(X) TENS(X), X(1e20), X(1e21), X(1e22)
+#define SIGNED(x) x, -x
+#define SIGNED_INVERSE(x) 1 / x, -1 / x
+const uint64_t hl_tens[] = {TENS((uint64_t))};
+const double hl_signed_tens[] = {EXACT_TENS(SIGNED)},
+             hl_signed_tenths[] = {EXACT_TENS(SIGNED_INVERSE)};
 
 INLINE uint64_t power_of_five(int n) {
     const int half = n / 2;
@@ -26,7 +32,8 @@ INLINE double power_of_two(int n) {
     return x;
 }
 
-double hl_scale_exactly(uint64_t digits, int power) {
+/* digits x 10^power, for |power| <= MOST_FIVES. */
+INLINE double scale(uint64_t digits, int power) {
     if (digits == 0) return 0;
     if (power >= 0) return (double)((wide)digits * power_of_five(power)) * power_of_two(power);
     /* A quotient of 62 or 63 bits, the last of which records a remainder, rounds like the truth. */
@@ -38,7 +45,8 @@ double hl_scale_exactly(uint64_t digits, int power) {
     return sticky * power_of_two(power - shift);
 }
 
-double hl_read_slowly(const char *at, const char *end, int single_precision) {
+/* Any well-formed number without its sign, however long. */
+static double read_slowly(const char *at, const char *end, int single_precision) {
     /* No tie between doubles has more digits than this, so of the rest it matters only whether all
      * are 0. The copy has no point, which is what strtod would read by the locale. */
     enum { KEPT = 780 };
@@ -57,6 +65,44 @@ double hl_read_slowly(const char *at, const char *end, int single_precision) {
     const double exponent = at < end ? clip(strtoll(at + 1, 0, 10), -1e12, 1e12) : 0;
     snprintf(copy + size, 32, "%de%.0f", dropped, exponent + power - 1);
     return single_precision ? strtof(copy, 0) : strtod(copy, 0);
+}
+
+INLINE int64_t significant_digits(const char *at, int64_t count) {
+    for (; count && (*at == '0' || *at == '.'); at++) count -= *at == '0';
+    return count;
+}
+
+int hl_read_any_number(const char *begin, const char *end, int single_precision, double *value) {
+    const int negative = *begin == '-';
+    const char *first = begin + (negative | (*begin == '+')), *at = first;
+    uint64_t digits = 0;
+    if (is_digit(at[0]) && !is_digit(at[1])) digits = *at++ - '0';
+    else at = read_digits(at, &digits);
+    int64_t count = at - first, power = 0;
+    if (*at == '.') {
+        const char *fraction = at + 1;
+        at = read_digits(fraction, &digits);
+        count += at - fraction;
+        power = fraction - at;
+    }
+    if (count == 0) return 0;
+    if (at != end) {
+        if ((*at | 0x20) != 'e') return 0;
+        const int down = at[1] == '-';
+        at += 1 + (down | (at[1] == '+'));
+        int64_t exponent = 0;
+        if (!is_digit(*at)) return 0;
+        for (; is_digit(*at); at++) exponent = fewer(10 * exponent + (*at - '0'), INT32_MAX);
+        if (at != end) return 0;
+        power += down ? -exponent : exponent;
+    }
+    double x;
+    if ((count > MOST_DIGITS && significant_digits(first, count) > MOST_DIGITS) ||
+        power < -MOST_FIVES || power > MOST_FIVES ||
+        (x = scale(digits, (int)power), single_precision && is_between_floats(x)))
+        x = read_slowly(first, end, single_precision);
+    *value = x * (1 - 2 * negative);
+    return 1;
 }
 
 int hl_read_non_finite(const char *begin, const char *end, double *value) {

@@ -3,31 +3,19 @@
 #define HL_DECIMAL_H
 
 #include <float.h>
-#include <string.h>
 
-#include "scalar.h"
+#include "bytes.h"
 
 #define MOST_DIGITS 19 /* that always fit in 64 bits */
-#define MOST_FIVES 27  /* likewise, the powers of 5 */
 
 extern const uint64_t hl_tens[MOST_DIGITS + 1];
-extern const double hl_exact_tens[23];
+extern const double hl_signed_tens[46], hl_signed_tenths[46]; /* 1, -1, 10, -10...; 1 / those */
 
-/* digits x 10^power for |power| <= MOST_FIVES, by way of 128-bit integers. */
-double hl_scale_exactly(uint64_t digits, int power);
-
-/* Any well-formed number without its sign, however long. */
-double hl_read_slowly(const char *begin, const char *end, int single_precision);
+/* As read_number, for every spelling. */
+int hl_read_any_number(const char *begin, const char *end, int single_precision, double *value);
 
 /* "nan", "inf" or "infinity", signed or not, in any case. */
 int hl_read_non_finite(const char *begin, const char *end, double *value);
-
-/* Bytes of 0 to 9, the first the most significant. */
-INLINE uint64_t eight_digits(uint64_t x) {
-    x = (x * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
-    x = (x * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
-    return x * (1 + (10000ull << 32)) >> 32;
-}
 
 /* Append a run of digits to `number`, modulo 2^64, and return its end. */
 INLINE const char *read_digits(const char *at, uint64_t *number) {
@@ -45,60 +33,55 @@ INLINE const char *read_digits(const char *at, uint64_t *number) {
     }
 }
 
-INLINE int is_digit(char c) { return (unsigned char)(c - '0') < 10; }
-
-/* When both factors are exact, so is the one rounding of their product (Clinger 1990). */
-INLINE double scale(uint64_t digits, int power) {
-    if (UNLIKELY(digits > 1ull << 53 || power < -22 || power > 22))
-        return hl_scale_exactly(digits, power);
-    return power < 0 ? (int64_t)digits / hl_exact_tens[-power]
-                     : (int64_t)digits * hl_exact_tens[power];
+/* Whether [begin, end) is one or more digits; their number is modulo 2^64. */
+INLINE int read_whole(const char *begin, const char *end, uint64_t *number) {
+    if (UNLIKELY((uint64_t)(end - begin - 1) >= 8))
+        return *number = 0, begin < end && read_digits(begin, number) == end;
+    uint64_t x;
+    memcpy(&x, begin, sizeof x);
+    x = (x ^ 0x3030303030303030) << (64 - 8 * (end - begin));
+    *number = eight_digits(x);
+    return !(((x + 0x7676767676767676) | x) & 0x8080808080808080);
 }
 
-/* Rounding such a double to float32 could round the wrong way, as it is already rounded. */
+INLINE int is_digit(char c) { return (unsigned char)(c - '0') < 10; }
+
+/* Rounding such a double to float32 could go the wrong way, as it is already a little off. */
 INLINE int is_between_floats(double x) {
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
-    return (bits & 0x1fffffff) == 0x10000000;
+    return ((bits - 0x10000000 + 4) & 0x1fffffff) <= 8;
 }
 
-INLINE int64_t significant_digits(const char *at, int64_t count) {
-    for (; count && (*at == '0' || *at == '.'); at++) count -= *at == '0';
-    return count;
-}
-
-/* Whether [begin, end) is a number. The byte at `end` must not be one that a number can hold. */
+/* Whether [begin, end) is a number. The byte at `end` must not be one that a number can hold. For
+ * single precision, the value is one that rounds to the right float.
+ *
+ * Up to 15 digits, a point and an exponent like e-05 take no branch that depends on their lengths.
+ * The digits are padded with zeros to 16: that is even and under 2^54, and so an exact double. So
+ * is a power of ten up to 1e22, and the one rounding of their quotient is right (Clinger 1990). */
 INLINE int read_number(const char *begin, const char *end, int single_precision, double *value) {
     const int negative = *begin == '-';
-    const char *first = begin + (negative | (*begin == '+')), *at = first;
-    uint64_t digits = 0;
-    if (is_digit(at[0]) && !is_digit(at[1])) digits = *at++ - '0';
-    else at = read_digits(at, &digits);
-    int64_t count = at - first, power = 0;
-    if (*at == '.') {
-        const char *fraction = at + 1;
-        at = read_digits(fraction, &digits);
-        count += at - fraction;
-        power = fraction - at;
-    }
-    if (UNLIKELY(count == 0)) return 0;
-    if (at != end) {
-        if ((*at | 0x20) != 'e') return 0;
-        const int down = at[1] == '-';
-        at += 1 + (down | (at[1] == '+'));
-        int64_t exponent = 0;
-        if (UNLIKELY(!is_digit(*at))) return 0;
-        for (; is_digit(*at); at++) exponent = fewer(10 * exponent + (*at - '0'), INT32_MAX);
-        if (UNLIKELY(at != end)) return 0;
-        power += down ? -exponent : exponent;
-    }
-    double x;
-    if (UNLIKELY((count > MOST_DIGITS && significant_digits(first, count) > MOST_DIGITS) ||
-                 power < -MOST_FIVES || power > MOST_FIVES ||
-                 (x = scale(digits, (int)power), single_precision && is_between_floats(x))))
-        x = hl_read_slowly(first, end, single_precision);
-    *value = x * (1 - 2 * negative);
-    return 1;
+    const char *first = begin + negative;
+    int64_t size = end - first, exponent = 0;
+    if (size > 4 && (end[-4] | 0x20) == 'e' && (end[-3] == '-' || end[-3] == '+') &&
+        is_digit(end[-2]) && is_digit(end[-1]))
+        size -= 4, exponent = (',' - end[-3]) * (10 * end[-2] + end[-1] - 11 * '0');
+    if (UNLIKELY(size > 16)) return hl_read_any_number(begin, end, single_precision, value);
+
+    const bytes text = load_bytes(first) - '0', after_point = load_bytes(first + 1) - '0';
+    const uint32_t others = byte_bits((bytes)(text > 9)) & ((1u << size) - 1);
+    const uint32_t points = byte_bits((bytes)(text == (unsigned char)('.' - '0'))) & others;
+    const int64_t whole = __builtin_ctz(others | 1u << size), count = size - (others != 0);
+    const uint64_t down = 16 - whole - exponent;
+    if (UNLIKELY(others != (points & -points) || (uint64_t)(count - 1) >= 15 || down > 22))
+        return hl_read_any_number(begin, end, single_precision, value);
+
+    const bytes before = first_bytes(whole);
+    const int64_t digits =
+        sixteen_digits((text & before) | (after_point & ~before & first_bytes(count)));
+    if (!single_precision) return *value = digits / hl_signed_tens[2 * down + negative], 1;
+    *value = digits * hl_signed_tenths[2 * down + negative];
+    return !UNLIKELY(is_between_floats(*value)) || hl_read_any_number(begin, end, 1, value);
 }
 
 /* A number that training can take: its square, and sums of those, are still finite. */

@@ -2,11 +2,7 @@
 #ifndef HL_HASH_H
 #define HL_HASH_H
 
-#include <string.h>
-
-#include "scalar.h"
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "text is read in little-endian words");
+#include "bytes.h"
 
 INLINE uint32_t rotate(uint32_t x, int by) { return x << by | x >> (32 - by); }
 
@@ -16,9 +12,17 @@ INLINE uint32_t mixed_block(const char *at, uint32_t mask) {
     return rotate((block & mask) * 0xcc9e2d51u, 15) * 0x1b873593u;
 }
 
+INLINE uint32_t absorb(uint32_t h, const char *block) {
+    return rotate(h ^ mixed_block(block, ~0u), 13) * 5 + 0xe6546b64u;
+}
+
+/* Up to 8 bytes after the text are read. */
 INLINE uint32_t murmur(const char *text, int64_t size, uint32_t h) {
     const char *tail = text + (size & ~3);
-    for (; text < tail; text += 4) h = rotate(h ^ mixed_block(text, ~0u), 13) * 5 + 0xe6546b64u;
+    for (; text + 8 < tail; text += 4) h = absorb(h, text);
+    /* Most words have at most two blocks. To work out both costs less than to mispredict. */
+    const uint32_t once = absorb(h, text);
+    h = (uint32_t[]){h, once, absorb(once, text + 4)}[(tail - text) / 4];
     h ^= mixed_block(tail, (1u << 8 * (size & 3)) - 1) ^ (uint32_t)size;
     h = (h ^ h >> 16) * 0x85ebca6bu;
     h = (h ^ h >> 13) * 0xc2b2ae35u;

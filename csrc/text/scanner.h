@@ -4,21 +4,16 @@
 #ifndef HL_SCANNER_H
 #define HL_SCANNER_H
 
-#include <string.h>
-
-#include "scalar.h"
+#include "bytes.h"
 #include "text.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 #define SCAN_WINDOW 2048
 
 typedef struct {
     const char *scanned, *end;
     char special;
-    const char *stops[SCAN_WINDOW + 64];
+    int64_t usual_count; /* a little over the stops that 64 bytes have had lately */
+    const char *stops[SCAN_WINDOW + 128];
 } Lookahead;
 
 /* Apart from the lookahead, so that it can live in registers. */
@@ -28,20 +23,16 @@ typedef struct {
     const char *begin, *end; /* the present token; *end is its stop */
 } Scanner;
 
-typedef unsigned char bytes __attribute__((vector_size(16)));
-
 INLINE uint64_t stops_among_16(const char *at, char special) {
-    bytes text;
-    memcpy(&text, at, sizeof text);
-    const bytes found = (bytes)((text <= ' ') | (text == ':') | (text == (unsigned char)special));
-#ifdef __SSE2__
-    return _mm_movemask_epi8((__m128i)found);
-#else
-    uint64_t halves[2];
-    memcpy(halves, &found, sizeof halves);
-    for (int u = 0; u < 2; u++) halves[u] = (halves[u] & 0x8040201008040201) * 0x0101010101010101;
-    return halves[0] >> 56 | halves[1] >> 56 << 8;
-#endif
+    const bytes text = load_bytes(at);
+    return byte_bits((bytes)((text <= ' ') | (text == ':') | (text == (unsigned char)special)));
+}
+
+/* The baseline instruction set has no such instruction. */
+INLINE int64_t count_bits(uint64_t x) {
+    x -= x >> 1 & 0x5555555555555555;
+    x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
+    return ((x + (x >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56;
 }
 
 /* Returns the end of the new stops. The text's last byte is one, so there always is another. */
@@ -51,16 +42,15 @@ static __attribute__((noinline, unused)) const char **look_ahead(Lookahead *ahea
     for (; at < limit || out == ahead->stops; at += 64) {
         uint64_t found = 0;
         for (int u = 0; u < 64; u += 16) found |= stops_among_16(at + u, special) << u;
-        /* In runs of fixed length, as a loop's end that depends on the text would be mispredicted.
-         */
+        /* In runs of fixed length, since a loop that ends with the stops would be mispredicted. */
+        const char **run = out, **const usual = out + ahead->usual_count;
+        out += count_bits(found);
         do
-            for (int u = 0; u < 10; u++) {
-                *out = at + __builtin_ctzll(found | 1ull << 63);
-                out += found != 0;
-                found &= found - 1;
-            }
-        while (found);
+            for (int u = 0; u < 4; u++, found &= found - 1)
+                *run++ = at + __builtin_ctzll(found | 1ull << 63);
+        while (run < out || run < usual);
     }
+    ahead->usual_count = fewer(1 + 72 * (out - ahead->stops) / (at - ahead->scanned), 64);
     ahead->scanned = at;
     return out;
 }
@@ -69,6 +59,7 @@ INLINE Scanner open_scanner(Lookahead *ahead, const hl_text *text, char special)
     ahead->scanned = text->text;
     ahead->end = text->text + text->size;
     ahead->special = special;
+    ahead->usual_count = 0;
     return (Scanner){ahead, ahead->stops, ahead->stops, text->text, text->text - 1};
 }
 

@@ -24,8 +24,8 @@ INLINE int read_label(const hl_text *text, Span span, double *label) {
 INLINE int read_qid(const Scanner *scanner, int64_t *qid) {
     const int negative = *scanner->begin == '-';
     const char *first = scanner->begin + negative;
-    uint64_t size = 0;
-    if (read_digits(first, &size) != scanner->end || first == scanner->end) return 0;
+    uint64_t size;
+    if (!read_whole(first, scanner->end, &size)) return 0;
     *qid = negative ? -size : size;
     return scanner->end - first <= MOST_DIGITS && size <= INT64_MAX;
 }
@@ -73,10 +73,10 @@ INLINE hl_fault parse_line(hl_text *text, Scanner *scanner, Line *line, int sing
             continue;
         }
         line->is_row = 1;
-        uint64_t index = 0;
+        uint64_t index;
         double value;
         const int more = advance(scanner) == ':';
-        if (UNLIKELY(read_digits(word, &index) != colon || word == colon || more)) {
+        if (UNLIKELY(!read_whole(word, colon, &index) || more)) {
             if (colon - word != 3 || memcmp(word, "qid", 3))
                 return blame(text, scanner, word, HL_BAD_PAIR);
             if (more || line->has_qid++ || !read_qid(scanner, &line->head.qid))

@@ -64,7 +64,7 @@ typedef struct {
 hl_fault hl_parse_svmlight(hl_text *);
 hl_fault hl_parse_vw(hl_text *);
 
-/* MurmurHash3, x86, 32 bits. Up to 3 bytes after the text are read. */
+/* MurmurHash3, x86, 32 bits. Up to 8 bytes after the text are read. */
 uint32_t hl_hash(const char *text, int64_t size, uint32_t seed);
 
 /* Sum each row's repeated indices, in place. Returns the number of entries, or -1 without memory.

@@ -8,8 +8,8 @@ uint32_t hl_hash(const char *text, int64_t size, uint32_t seed) { return murmur(
 
 /* A name that is all digits is not hashed, but added to the seed. */
 INLINE uint32_t index_of(const hl_text *text, Span name, uint32_t seed) {
-    uint64_t number = 0;
-    if (is_digit(*name.begin) && !text->hash_all && read_digits(name.begin, &number) == name.end)
+    uint64_t number;
+    if (is_digit(*name.begin) && !text->hash_all && read_whole(name.begin, name.end, &number))
         return seed + (uint32_t)number;
     return murmur(name.begin, name.end - name.begin, seed);
 }
@@ -96,13 +96,13 @@ INLINE hl_fault parse_namespace(hl_text *text, Scanner *scanner, Line *line) {
         const float scaled = (float)value * (float)scale;
         if (UNLIKELY(!readable || !(fabsf(scaled) <= FLT_MAX)))
             return blame(text, scanner, name.begin, HL_BAD_VALUE);
+        if (UNLIKELY(scaled == 0)) continue;
         if (UNLIKELY(e == text->entry_room)) return HL_NO_ROOM;
         if (UNLIKELY(text->names))
             text->names[e] = (hl_name){space.begin - text->text, space.end - text->text,
                                        name.begin - text->text, name.end - text->text};
         ((int32_t *)text->indices)[e] = index & text->mask;
-        ((float *)text->values)[e] = scaled;
-        e += scaled != 0;
+        ((float *)text->values)[e++] = scaled;
     }
     line->end = kept ? e : first;
     return text->ngram > 1 ? add_grams(text, line, first) : HL_PARSED;

@@ -133,7 +133,7 @@ cdef class Parser:
 
 
 def murmur_hash(bytes text not None, uint32_t seed=0):
-    cdef bytes readable = text + b"\0\0\0"
+    cdef bytes readable = text + bytes(8)
     return hl_hash(readable, len(text), seed)
 
 
