@@ -45,8 +45,9 @@ INLINE void set_weight(const hl_adaptive *model, int64_t k, Coordinate c, double
     else if (weight_of(model, k, c) != 0) *c.z = 0;
 }
 
-void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, double *fields, int64_t stride,
-                         double scale, double shrink) {
+void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, double scale, double shrink) {
+    const int64_t stride = model->field_stride;
+    double *fields = column(model, j);
     for (int64_t k = 0; k < model->n_lanes; k++) {
         Coordinate c = coordinate(fields, stride, k);
         if (*c.root == 0) continue;
@@ -133,11 +134,7 @@ void hl_adaptive_refresh(const hl_adaptive *model) {
     for (int64_t j = 0; j < model->n_columns; j++) {
         if (!is_seen(model, j)) continue;
         recentre(model, j);
-        double *fields = column(model, j), *position = fields + HL_POSITION * model->field_stride;
-        if (fields[HL_CENTRE * model->field_stride] != 0) {
-            model->centred[n_centred++] = j;
-            *position = n_centred;
-        } else *position = 0;
+        if (column(model, j)[HL_CENTRE * model->field_stride] != 0) model->centred[n_centred++] = j;
     }
     stream->n_centred = n_centred;
     stream->next_refresh = 2 * stream->n_rows;

@@ -6,9 +6,9 @@
  * where T is the total weight so far and root_j^2 the sum of the squared gradients. Until its first
  * gradient, a weight is z_j itself. The model that is reported is a mean of snapshots of w. */
 
-/* A column's fields. Each lane then adds its z and root. Sums are weighted, and about the centre.
- * The position counts from 1 in the list of centred columns. */
-enum { HL_CENTRE, HL_NON_ZEROS, HL_SUM, HL_SQUARES, HL_SCALE, HL_POSITION, HL_COLUMN_FIELDS };
+/* A column's fields, in the pairs that are read together. Each lane then adds its z and root. Sums
+ * are weighted, and about the centre. The mark is scratch: it tells which columns a row has. */
+enum { HL_CENTRE, HL_SCALE, HL_NON_ZEROS, HL_SQUARES, HL_SUM, HL_MARK, HL_COLUMN_FIELDS };
 
 typedef struct {
     double n_rows, weight, entries; /* entries: the weighted count of non-zeros */
@@ -51,10 +51,8 @@ hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, int shuffle, u
 /* Choose the centres and eta anew. No score changes. */
 void hl_adaptive_refresh(const hl_adaptive *);
 
-/* Give column j, whose fields may be a copy, another scale; and multiply its weights by `shrink`.
- */
-void hl_adaptive_rescale(const hl_adaptive *, int64_t j, double *fields, int64_t stride,
-                         double scale, double shrink);
+/* Give column j another scale, and multiply its weights by `shrink`. */
+void hl_adaptive_rescale(const hl_adaptive *, int64_t j, double scale, double shrink);
 
 void hl_adaptive_snapshot(const hl_adaptive *);
 

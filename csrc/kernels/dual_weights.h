@@ -5,9 +5,6 @@
 
 #include "side_by_side.h"
 
-#define EACH_BIT(bits, u)                                                                          \
-    for (uint64_t rest = (bits), u; rest && (u = __builtin_ctzll(rest), 1); rest &= rest - 1)
-
 /* Without slots, H is 1 / l2 in every column. */
 INLINE int is_uniform(const hl_dual *dual) { return SPARSE && dual->frame.n_slots == 0; }
 

@@ -45,6 +45,9 @@ INLINE uint64_t bits_of(vec_mask mask) {
 #endif
 }
 
+#define EACH_BIT(bits, u)                                                                          \
+    for (uint64_t rest = (bits), u; rest && (u = __builtin_ctzll(rest), 1); rest &= rest - 1)
+
 INLINE vec_mask mask_of(uint64_t bits) {
     vec_mask powers;
     for (int u = 0; u < WIDTH; u++) powers[u] = 1 << u;
@@ -114,35 +117,49 @@ INLINE void store_first(double *to, vec x, int64_t count) {
 #endif
 }
 
-INLINE void transpose(vec rows[WIDTH]) {
+/* Between two vectors, and the pairs of doubles at homes[u] + offset. */
+typedef double two_doubles __attribute__((vector_size(16), aligned(8)));
+#define PAIR_AT(u) (*(two_doubles *)(homes[u] + offset))
+
+INLINE void gather_pairs(double *const *homes, int64_t offset, vec *first, vec *second) {
 #if WIDTH == 8
-    vec pairs[8], fours[8];
-    for (int r = 0; r < 8; r += 2) {
-        pairs[r] = _mm512_unpacklo_pd(rows[r], rows[r + 1]);
-        pairs[r + 1] = _mm512_unpackhi_pd(rows[r], rows[r + 1]);
-    }
-    for (int r = 0; r < 8; r += 1 + 2 * (r % 2)) {
-        fours[r] = _mm512_shuffle_f64x2(pairs[r], pairs[r + 2], 0x88);
-        fours[r + 2] = _mm512_shuffle_f64x2(pairs[r], pairs[r + 2], 0xdd);
-    }
-    for (int r = 0; r < 4; r++) {
-        rows[r] = _mm512_shuffle_f64x2(fours[r], fours[r + 4], 0x88);
-        rows[r + 4] = _mm512_shuffle_f64x2(fours[r], fours[r + 4], 0xdd);
-    }
+    vec even = _mm512_castpd128_pd512(PAIR_AT(0)), odd = _mm512_castpd128_pd512(PAIR_AT(1));
+#define INSERT(part)                                                                               \
+    even = _mm512_insertf64x2(even, PAIR_AT(2 * part), part),                                      \
+    odd = _mm512_insertf64x2(odd, PAIR_AT(2 * part + 1), part)
+    INSERT(1), INSERT(2), INSERT(3);
+#undef INSERT
 #elif WIDTH == 4
-    const vec pairs[4] = {
-        _mm256_unpacklo_pd(rows[0], rows[1]), _mm256_unpackhi_pd(rows[0], rows[1]),
-        _mm256_unpacklo_pd(rows[2], rows[3]), _mm256_unpackhi_pd(rows[2], rows[3])};
-    for (int r = 0; r < 2; r++) {
-        rows[r] = _mm256_permute2f128_pd(pairs[r], pairs[r + 2], 0x20);
-        rows[r + 2] = _mm256_permute2f128_pd(pairs[r], pairs[r + 2], 0x31);
-    }
+    const vec even = _mm256_set_m128d(PAIR_AT(2), PAIR_AT(0)),
+              odd = _mm256_set_m128d(PAIR_AT(3), PAIR_AT(1));
+#endif
+#if WIDTH > 2
+    *first = X86(unpacklo)(even, odd), *second = X86(unpackhi)(even, odd);
 #else
-    const vec first = {rows[0][0], rows[1][0]}, second = {rows[0][1], rows[1][1]};
-    rows[0] = first;
-    rows[1] = second;
+    *first = (vec){PAIR_AT(0)[0], PAIR_AT(1)[0]}, *second = (vec){PAIR_AT(0)[1], PAIR_AT(1)[1]};
 #endif
 }
+
+INLINE void scatter_pairs(double *const *homes, int64_t offset, vec first, vec second) {
+#if WIDTH > 2
+    const vec even = X86(unpacklo)(first, second), odd = X86(unpackhi)(first, second);
+#if WIDTH == 8
+#define PART _mm512_extractf64x2_pd
+#else
+#define PART _mm256_extractf128_pd
+#endif
+#define EXTRACT(part) PAIR_AT(2 * part) = PART(even, part), PAIR_AT(2 * part + 1) = PART(odd, part)
+    EXTRACT(0), EXTRACT(1);
+#if WIDTH == 8
+    EXTRACT(2), EXTRACT(3);
+#endif
+#undef EXTRACT
+#undef PART
+#else
+    for (int u = 0; u < 2; u++) PAIR_AT(u) = (two_doubles){first[u], second[u]};
+#endif
+}
+#undef PAIR_AT
 
 INLINE void add_to(double *to, vec x) { store(to, load(to) + x); }
 

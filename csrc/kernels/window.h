@@ -1,15 +1,22 @@
-/* The adaptive rule's view of one row: its values, and its columns' fields, each in a vector-wide
- * array. For a dense row that is the model itself. For a sparse row it is a gathered copy. */
+/* The adaptive rule's view of one row: its values, and the way to its columns' fields, a vector at
+ * a time. Fields come in pairs. A sparse row finds each pair side by side, in its column's cache
+ * line; for a dense row, each field is an array. */
 #include "rows.h"
 
 typedef struct {
-    double *fields, *x;
-    int64_t stride, size;
-    int64_t *columns; /* if sparse */
-    uint8_t *changed; /* if sparse, for each WIDTH fields */
+    double *x;     /* raw at first, and centred once the row is taken in */
+    double *tamed; /* as far as it counts towards scales and roots */
+    double *scales;
+    double **homes; /* if sparse, each entry's fields */
+    double *fields; /* if dense, all of them, */
+    int64_t stride; /* which are this far apart */
+    int64_t size;
 } Window;
 
-#define FIELD(window, field) ((window)->fields + (field) * (window)->stride)
+typedef struct {
+    vec first, second;
+} Pair;
+
 #define EACH_VECTOR(window, e) for (int64_t e = 0; e < (window)->size; e += WIDTH)
 
 #if SPARSE
@@ -20,83 +27,77 @@ INLINE int64_t window_room(const hl_batch *batch, const hl_stream *stream) {
     const double past = stream->weight > 0 ? stream->entries / stream->weight : 0;
     const int64_t longest = batch->longest_row * (batch->pairs ? 2 : 1);
     const double centred = greater(stream->n_centred, 2 * greater(past, longest) + 2);
-    /* An odd number of cache lines, so that the fields fall in different sets of the cache. */
-    return (round_up(fewer(longest + (int64_t)centred, batch->n_columns), HL_PADDING) +
-            HL_PADDING) |
+    /* An odd number of cache lines, so that the arrays fall in different sets of the cache. */
+    return round_up(longest + (int64_t)lesser(centred, batch->n_columns) + 3 * HL_PADDING,
+                    HL_PADDING) |
            HL_PADDING;
 }
 
-INLINE void copy_fields(const hl_adaptive *model, const Window *window, int inwards) {
-    EACH_VECTOR (window, e) {
-        double *homes[WIDTH];
-        for (int u = 0; u < WIDTH; u++)
-            homes[u] = model->fields + window->columns[e + u] * model->column_stride;
-        for (int64_t f = 0; f < model->column_stride; f += WIDTH) {
-            if (!inwards && !window->changed[f / WIDTH]) continue;
-            vec block[WIDTH];
-            for (int u = 0; u < WIDTH; u++)
-                block[u] = load(inwards ? homes[u] + f : FIELD(window, f + u) + e);
-            transpose(block);
-            for (int u = 0; u < WIDTH; u++)
-                store(inwards ? FIELD(window, f + u) + e : homes[u] + f, block[u]);
-        }
-    }
-    for (int64_t f = 0; f < model->column_stride; f += WIDTH) window->changed[f / WIDTH] = 0;
+INLINE Pair read_pair(const Window *window, int64_t e, int64_t field) {
+    Pair fields;
+    gather_pairs(window->homes + e, field, &fields.first, &fields.second);
+    return fields;
 }
 
-INLINE double *position_of(const hl_adaptive *model, int64_t j) {
-    return model->fields + j * model->column_stride + HL_POSITION;
+INLINE void write_pair(const Window *window, int64_t e, int64_t field, vec first, vec second) {
+    scatter_pairs(window->homes + e, field, first, second);
 }
 
-/* All centred columns, whose positions are fixed, and then the row's others. */
-INLINE int64_t list_row(const hl_adaptive *model, const Window *window, Row x) {
-    const int64_t n_centred = (int64_t)model->stream->n_centred;
-    for (int64_t e = 0; e < n_centred; e++)
-        window->x[e] = 0, window->columns[e] = model->centred[e];
-    int64_t size = n_centred;
-    for (int64_t e = 0; e < x.size; e++) {
-        /* Masks instead of branches, which could not be predicted. */
-        const int64_t position = (int64_t)*position_of(model, x.columns[e]) - 1;
-        const int64_t centred = -((uint64_t)position < (uint64_t)n_centred);
-        window->columns[size] = x.columns[e];
-        window->x[(position & centred) | (size & ~centred)] = x.values[e];
-        size += 1 + centred;
-    }
-    return size;
+INLINE double *home_of(const hl_adaptive *model, int64_t j) {
+    return model->fields + j * model->column_stride;
 }
 
-/* The columns of x - minus. Differences are never centred, so the positions are free to serve as
- * marks: a column is listed if its position points back at it. */
-INLINE int64_t list_difference(const hl_adaptive *model, const Window *window, Row x, Row minus) {
-    int64_t size = list_row(model, window, x);
-    for (int64_t e = 0; e < size; e++) *position_of(model, window->columns[e]) = e;
+INLINE int64_t column_at(const hl_adaptive *model, const Window *window, int64_t e) {
+    return (window->homes[e] - model->fields) / model->column_stride;
+}
+
+/* End the window after `size` entries, filling its last vector with the spare column. */
+INLINE void end_window(const hl_adaptive *model, Window *window, int64_t size) {
+    for (int u = 0; u < WIDTH; u++) window->homes[size + u] = home_of(model, model->n_columns);
+    store(window->x + size, splat(0));
+    window->size = round_up(size, WIDTH);
+}
+
+/* Differences are never centred, so the marks are free to say where a column stands: it is in the
+ * window if its mark points back at it. */
+static int64_t subtract(const hl_adaptive *model, const Window *window, int64_t size, Row minus) {
+    for (int64_t e = 0; e < size; e++) window->homes[e][HL_MARK] = e;
     for (int64_t e = 0; e < minus.size; e++) {
-        const int64_t j = minus.columns[e], position = (int64_t)*position_of(model, j);
-        if ((uint64_t)position < (uint64_t)size && window->columns[position] == j)
-            window->x[position] -= minus.values[e];
-        else window->columns[size] = j, window->x[size++] = -minus.values[e];
+        double *home = home_of(model, minus.columns[e]);
+        const int64_t at = (int64_t)home[HL_MARK];
+        if ((uint64_t)at < (uint64_t)size && window->homes[at] == home)
+            window->x[at] -= minus.values[e];
+        else window->homes[size] = home, window->x[size++] = -minus.values[e];
     }
     return size;
 }
 
-/* Rows must not repeat a column. The last vector is filled with the spare column, which stays 0. */
+/* Rows must not repeat a column. */
 INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {
-    const int64_t size = window->size =
-        minus.size ? list_difference(model, window, x, minus) : list_row(model, window, x);
-    for (int u = 0; u < WIDTH; u++) {
-        window->x[size + u] = 0;
-        window->columns[size + u] = model->n_columns;
+    double **restrict homes = window->homes, *spare = home_of(model, model->n_columns);
+    int64_t e = 0;
+    for (; e + WIDTH <= x.size; e += WIDTH) {
+        store(window->x + e, load_any(x.values + e));
+        for (int u = 0; u < WIDTH; u++) homes[e + u] = home_of(model, x.columns[e + u]);
     }
-    copy_fields(model, window, 1);
+    store(window->x + e, load_first(x.values + e, x.size - e));
+    for (int u = 0; u < WIDTH && x.size; u++) { /* without a branch that depends on the size */
+        double *home = home_of(model, x.columns[fewer(e + u, x.size - 1)]);
+        homes[e + u] = e + u < x.size ? home : spare;
+    }
+    window->size = round_up(x.size, WIDTH);
+    if (minus.size) end_window(model, window, subtract(model, window, x.size, minus));
 }
 
-INLINE void mark_changed(const Window *window, int64_t first, int64_t count) {
-    for (int64_t f = first / WIDTH; f * WIDTH < first + count; f++) window->changed[f] = 1;
-}
-
-INLINE void close_window(const hl_adaptive *model, const Window *window) {
-    mark_changed(window, 0, HL_COLUMN_FIELDS);
-    copy_fields(model, window, 0);
+/* Add, as zeros, the centred columns that do not bear this mark. */
+INLINE void add_unmarked_centres(const hl_adaptive *model, Window *window, double mark) {
+    int64_t size = window->size;
+    for (int64_t c = 0; c < (int64_t)model->stream->n_centred; c++) {
+        double *home = window->homes[size] = home_of(model, model->centred[c]);
+        size += home[HL_MARK] != mark;
+    }
+    for (int64_t e = window->size; e < size; e += WIDTH) store(window->x + e, splat(0));
+    if (size > window->size) end_window(model, window, size);
 }
 
 #else
@@ -105,15 +106,25 @@ INLINE int64_t window_room(const hl_batch *batch, const hl_stream *stream) {
     return (void)stream, round_up(batch->n_columns, HL_PADDING);
 }
 
+INLINE Pair read_pair(const Window *window, int64_t e, int64_t field) {
+    const double *first = window->fields + field * window->stride + e;
+    return (Pair){load(first), load(first + window->stride)};
+}
+
+INLINE void write_pair(const Window *window, int64_t e, int64_t field, vec first, vec second) {
+    store(window->fields + field * window->stride + e, first);
+    store(window->fields + (field + 1) * window->stride + e, second);
+}
+
+#define column_at(model, window, e) (e)
+#define add_unmarked_centres(...) ((void)0)
+
 INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {
     EACH_CELL (x, e) store(window->x + e, cell_value(x, e));
     EACH_CELL (minus, e) add_to(window->x + e, -cell_value(minus, e));
     window->fields = model->fields;
     window->stride = model->field_stride;
-    window->size = x.size;
+    window->size = round_up(x.size, WIDTH);
 }
-
-#define mark_changed(...) ((void)0)
-#define close_window(...) ((void)0)
 
 #endif

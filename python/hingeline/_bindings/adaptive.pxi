@@ -30,7 +30,7 @@ cdef extern from "hingeline.h" nogil:
     void hl_adaptive_assign(const hl_adaptive *, int64_t, const double *, double)
     double hl_adaptive_report(const hl_adaptive *, int64_t, const int64_t *, int64_t, void *, bint)
 
-COLUMN_FIELDS = ("centre", "non_zeros", "sum", "squares", "scale", "position")
+COLUMN_FIELDS = ("centre", "scale", "non_zeros", "squares", "sum", "mark")
 STREAM_SCALARS = (
     "n_rows", "weight", "entries", "n_centred", "next_refresh", "last_snapshot", "next_snapshot",
     "average_from", "step_factor", "is_compact",

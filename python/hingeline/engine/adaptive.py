@@ -68,8 +68,12 @@ class AdaptiveLearner:
             _PASSES_IN_A_FIT * squared_gradients
         )
         if past.columns is not None:
-            factors = np.array([[1], *[[_PASSES_IN_A_FIT]] * 3])
-            fields[: _FIELD["squares"] + 1, past.used] = factors * past.columns
+            for name, values in zip(
+                ("centre", "non_zeros", "sum", "squares"), past.columns, strict=True
+            ):
+                fields[_FIELD[name], past.used] = values * (
+                    1 if name == "centre" else _PASSES_IN_A_FIT
+                )
         self.core.refresh()
         if past.columns is not None:
             sizes = np.sqrt(fields[_FIELD["squares"], past.used] / weight)
@@ -175,7 +179,7 @@ class AdaptiveLearner:
         fields = fields.T[columns].T
         arrays = {"columns": columns, "mean": self.means[:, columns]}
         arrays |= {"z": fields[_N_SHARED::2], "root": fields[_N_SHARED + 1 :: 2]}
-        arrays |= {name: fields[at] for name, at in _FIELD.items() if name != "position"}
+        arrays |= {name: fields[at] for name, at in _FIELD.items() if name != "mark"}
         arrays |= {f"lane.{name}": self.scalars[:, at].copy() for name, at in _LANE.items()}
         return arrays | {
             f"stream.{name}": np.array(self.stream[at]) for name, at in _STREAM.items()
@@ -188,10 +192,9 @@ class AdaptiveLearner:
         learner, columns = cls(objective, len(arrays["z"]), n_columns, by_column), arrays["columns"]
         fields = np.zeros((len(learner.fields), len(columns)))
         fields[_N_SHARED::2], fields[_N_SHARED + 1 :: 2] = arrays["z"], arrays["root"]
-        for name in _FIELD.keys() - {"position"}:
+        for name in _FIELD.keys() - {"mark"}:
             fields[_FIELD[name]] = arrays[name]
         centred = np.flatnonzero(fields[_FIELD["centre"]])
-        fields[_FIELD["position"], centred] = np.arange(1, len(centred) + 1)
         learner.fields.T[columns], learner.means[:, columns] = fields.T, arrays["mean"]
         learner.scalars[:] = np.transpose([arrays[f"lane.{name}"] for name in _LANE])
         learner.stream[:] = [arrays[f"stream.{name}"] for name in _STREAM]

@@ -1,0 +1,75 @@
+/* How the adaptive rule takes a row in: it adds to its columns' sums, and may renew their scales.
+ */
+#include "window.h"
+
+#define SCALE_TOLERANCE 1.12
+
+/* One sentinel value must not freeze its column for good. Unless the loss itself grows faster than
+ * the error, a value counts towards scales and roots by at most this many scales, once
+ * the scale rests on enough values. */
+#define WILDEST 10
+#define ENOUGH_VALUES 15.5
+
+/* What is the same for all of a row's entries. */
+typedef struct {
+    double weight, total, n_rows;
+    double mark; /* left on its columns */
+    int tames;
+    int adds, rescales; /* both, unless the centres are to change in between */
+} Intake;
+
+INLINE vec tamed(Intake row, vec x, vec scale, vec non_zeros) {
+    if (!row.tames) return x;
+    const vec limit = WILDEST * scale;
+    const vec enough = splat(ENOUGH_VALUES * row.total);
+    return choose((limit > 0) & (non_zeros * row.n_rows > enough), vec_clip(x, -limit, limit), x);
+}
+
+/* A weight that was learnt on small values would be wild on a sudden large one, and so shrinks. */
+static void rescale(const hl_adaptive *model, int64_t j, double count, double weight,
+                    double added) {
+    const double *fields = model->fields + j * model->column_stride;
+    const double squares = fields[HL_SQUARES * model->field_stride];
+    const double now = squares / count, older = count - weight;
+    const double before = older > 0 ? (squares - weight * added * added) / older : now;
+    const int jumped = now > SCALE_TOLERANCE * SCALE_TOLERANCE * before;
+    hl_adaptive_rescale(model, j, sqrt(now), jumped ? sqrt(greater(before, 0) / now) : 1);
+}
+
+/* For one vector of the window. Returns 1 for each non-zero. */
+INLINE vec take_in(const hl_adaptive *model, const Window *window, int64_t e, Intake row) {
+    const Pair frame = read_pair(window, e, HL_CENTRE), sums = read_pair(window, e, HL_NON_ZEROS);
+    const vec raw = load(window->x + e), centre = frame.first, off = raw - centre;
+    const vec non_zero = only((vec_mask)(raw != 0), splat(1));
+    const double weight = row.adds ? row.weight : 0;
+    vec scale = frame.second;
+
+    const vec non_zeros = sums.first + weight * non_zero;
+    const vec added = tamed(row, off, scale, non_zeros),
+              squares = sums.second + weight * added * added;
+    write_pair(window, e, HL_NON_ZEROS, non_zeros, squares);
+    write_pair(window, e, HL_SUM, read_pair(window, e, HL_SUM).first + weight * added,
+               splat(row.mark));
+    if (!row.rescales) return non_zero;
+
+    /* A weighted mean of equal values may miss them by a rounding error. */
+    const vec_mask varies = (vec_mask)(off * off > 1e-30 * centre * centre);
+    const vec count = choose(centre != 0, splat(row.total), non_zeros);
+    const vec x = only(varies, off), expected = scale * scale * count;
+    const double tolerance = SCALE_TOLERANCE * SCALE_TOLERANCE;
+    vec counted = only(varies, added);
+    uint64_t stale = bits_of(
+        varies & (vec_mask)((squares > tolerance * expected) | (tolerance * squares < expected)));
+    if (UNLIKELY(stale)) {
+        double counts[WIDTH], values[WIDTH];
+        store(counts, count), store(values, counted);
+        EACH_BIT (stale, u)
+            rescale(model, column_at(model, window, e + u), counts[u], row.weight, values[u]);
+        scale = read_pair(window, e, HL_CENTRE).second;
+        counted = tamed(row, x, scale, non_zeros);
+    }
+    store(window->x + e, x);
+    store(window->tamed + e, counted);
+    store(window->scales + e, scale);
+    return non_zero;
+}
