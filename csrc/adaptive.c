@@ -206,7 +206,7 @@ double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *co
 
 hl_status hl_adaptive_pass(const hl_batch *batch, const hl_adaptive *model, int shuffle,
                            uint64_t seed, int may_interrupt) {
-    hl_pass pass = {batch->pairs, 2 * batch->n_pairs, 0, may_interrupt};
+    hl_pass pass = {batch->pairs, 2 * batch->n_pairs, 0, -INFINITY, INFINITY, 0, may_interrupt};
     if (batch->pairs) return batch->kernels->adaptive_steps(batch, model, &pass);
     int32_t *order = malloc(batch->n_rows * sizeof *order);
     if (!order) return HL_NO_MEMORY;

@@ -40,7 +40,9 @@ typedef struct {
 typedef struct {
     const int32_t *order; /* of the rows; or, if the batch has pairs, those */
     int64_t count;
-    double *scores; /* by position and lane, each from before its own step; or NULL */
+    double *scores;        /* by position and lane, each from before its own step; or NULL */
+    double floor, ceiling; /* to which scores will be clipped: beyond them, they pull no harder */
+    int revisits; /* the rows are already in the columns' sums, which saves a third of the work */
     int may_interrupt;
 } hl_pass;
 

@@ -152,7 +152,7 @@ def test_a_saved_model_goes_on_as_if_it_had_not_stopped(here):
     assert_same_model(
         files.train(first, model=hingeline.load("m"), passes=3), files.train(first, oaa=3, passes=5)
     )
-    with pytest.raises(ValueError, match="--bits differs|-b differs"):
+    with pytest.raises(ValueError, match="-b differs"):
         files.train(second, model=hingeline.load("m"), bits=20)
 
 

@@ -25,6 +25,7 @@ typedef struct {
     double *y, *weight, *f, *pull, *q, *rate; /* by lane; rate is the intercept's */
     double *copies;                           /* by lane, three arrays of `room` */
     int64_t room;
+    double floor, ceiling;
 } Step;
 
 INLINE Coordinates coordinates(const hl_adaptive *model, const Step *step, int64_t k) {
@@ -128,7 +129,9 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     for (int64_t k = 0; k < n_lanes; k++) {
         step->f[k] = (k ? product(window, coordinates(model, step, k)) : first_product) +
                      model->scalars[k].intercept + row_base(batch, i);
-        if (!together) step->pull[k] = steady_pull(loss, step->y[k], step->f[k]);
+        if (!together)
+            step->pull[k] =
+                steady_pull(loss, step->y[k], clip(step->f[k], step->floor, step->ceiling));
     }
     if (together) multinomial_pull(batch->classes[i], step->f, n_lanes, step->pull);
     for (int64_t k = 0; k < n_lanes; k++) {
@@ -172,7 +175,8 @@ INLINE double take_row(const hl_adaptive *model, Window *window, const Step *ste
             if (SPARSE && e + WIDTH <= next.size)
                 prefetch_weights((Row){0, next.columns + e, WIDTH}, model->fields,
                                  model->column_stride);
-            count += take_in(model, window, e, row);
+            if (row.revisits) take_in_again(model, window, e, row);
+            else count += take_in(model, window, e, row);
             if (row.rescales) sum += read_weights(window, e, c);
         }
     }
@@ -230,7 +234,9 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
                        by_lane + 4 * n_lanes,
                        by_lane + 5 * n_lanes,
                        x + 4 * room,
-                       room};
+                       room,
+                       pass->floor,
+                       pass->ceiling};
     Pacer pacer = pace(batch, 4 * n_lanes);
     const int32_t *order = pass->order;
     const int64_t hop = batch->pairs ? 2 : 1, count = pass->count, ahead = rows_ahead(batch);
@@ -252,8 +258,9 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
         if (weight == 0) continue;
 
         stream->n_rows += 1;
-        stream->weight += weight;
-        const Intake intake = {weight, stream->weight, stream->n_rows, stream->n_rows, tames, 1, 1};
+        stream->weight += pass->revisits ? 0 : weight;
+        const Intake intake = {weight, stream->weight, stream->n_rows, stream->n_rows, tames, 1,
+                               1,      pass->revisits};
         double first_product;
         if (UNLIKELY(add_targets(batch, model, i, &step) |
                      (stream->n_rows >= stream->next_refresh))) {

@@ -16,6 +16,7 @@ typedef struct {
     double mark; /* left on its columns */
     int tames;
     int adds, rescales; /* both, unless the centres are to change in between */
+    int revisits;
 } Intake;
 
 INLINE vec tamed(Intake row, vec x, vec scale, vec non_zeros) {
@@ -36,7 +37,23 @@ static void rescale(const hl_adaptive *model, int64_t j, double count, double we
     hl_adaptive_rescale(model, j, sqrt(now), jumped ? sqrt(greater(before, 0) / now) : 1);
 }
 
-/* For one vector of the window. Returns 1 for each non-zero. */
+/* A weighted mean of equal values may miss them by a rounding error. */
+INLINE vec_mask is_off_centre(vec off, vec centre) {
+    return (vec_mask)(off * off > 1e-30 * centre * centre);
+}
+
+/* For one vector of a row that is already in the sums. */
+INLINE void take_in_again(const hl_adaptive *model, const Window *window, int64_t e, Intake row) {
+    const Pair frame = read_pair(window, e, HL_CENTRE);
+    const vec off = load(window->x + e) - frame.first,
+              x = only(is_off_centre(off, frame.first), off);
+    store(window->x + e, x);
+    store(window->tamed + e, tamed(row, x, frame.second, splat(INFINITY)));
+    store(window->scales + e, frame.second);
+    if (SPARSE && model->stream->n_centred > 0) write_marks(window, e, row.mark);
+}
+
+/* For one vector of a new row. Returns 1 for each non-zero. */
 INLINE vec take_in(const hl_adaptive *model, const Window *window, int64_t e, Intake row) {
     const Pair frame = read_pair(window, e, HL_CENTRE), sums = read_pair(window, e, HL_NON_ZEROS);
     const vec raw = load(window->x + e), centre = frame.first, off = raw - centre;
@@ -52,8 +69,7 @@ INLINE vec take_in(const hl_adaptive *model, const Window *window, int64_t e, In
                splat(row.mark));
     if (!row.rescales) return non_zero;
 
-    /* A weighted mean of equal values may miss them by a rounding error. */
-    const vec_mask varies = (vec_mask)(off * off > 1e-30 * centre * centre);
+    const vec_mask varies = is_off_centre(off, centre);
     const vec count = choose(centre != 0, splat(row.total), non_zeros);
     const vec x = only(varies, off), expected = scale * scale * count;
     const double tolerance = SCALE_TOLERANCE * SCALE_TOLERANCE;

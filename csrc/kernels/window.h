@@ -43,6 +43,10 @@ INLINE void write_pair(const Window *window, int64_t e, int64_t field, vec first
     scatter_pairs(window->homes + e, field, first, second);
 }
 
+INLINE void write_marks(const Window *window, int64_t e, double mark) {
+    for (int u = 0; u < WIDTH; u++) window->homes[e + u][HL_MARK] = mark;
+}
+
 INLINE double *home_of(const hl_adaptive *model, int64_t j) {
     return model->fields + j * model->column_stride;
 }
@@ -117,6 +121,7 @@ INLINE void write_pair(const Window *window, int64_t e, int64_t field, vec first
 }
 
 #define column_at(model, window, e) (e)
+#define write_marks(...) ((void)0)
 #define add_unmarked_centres(...) ((void)0)
 
 INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {

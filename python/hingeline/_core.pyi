@@ -110,7 +110,13 @@ class Adaptive:
         self, batch: Batch, lanes: np.ndarray, shuffle: bool, seed: int, may_interrupt: bool
     ) -> None: ...
     def follow(
-        self, batch: Batch, lanes: np.ndarray, order: np.ndarray, scores: np.ndarray | None
+        self,
+        batch: Batch,
+        lanes: np.ndarray,
+        order: np.ndarray,
+        scores: np.ndarray | None,
+        bounds: tuple[float, float],
+        revisits: bool,
     ) -> None: ...
     def refresh(self) -> None: ...
     def assign(self, coef: np.ndarray, intercept: np.ndarray) -> None: ...

@@ -23,7 +23,8 @@ cdef extern from "hingeline.h" nogil:
         const int32_t *order
         int64_t count
         double *scores
-        bint may_interrupt
+        double floor, ceiling
+        bint revisits, may_interrupt
 
     hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, bint, uint64_t, bint)
     void hl_adaptive_refresh(const hl_adaptive *)
@@ -101,13 +102,15 @@ cdef class Adaptive:
         self.busy = False
         check(status)
 
-    def follow(self, Batch batch not None, lanes, order, scores):
+    def follow(self, Batch batch not None, lanes, order, scores, bounds, bint revisits):
         """Train on the listed rows, and write the scores that each had before its own step."""
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_adaptive model = self.for_batch(pins, batch, lanes)
-        cdef hl_pass plan = hl_pass(pins.indices(order, batch.c.n_rows), 0, NULL, True)
+        cdef hl_pass plan = hl_pass(NULL, 0, NULL, 0, 0, revisits, True)
         cdef hl_status status
+        plan.order = pins.indices(order, batch.c.n_rows)
         plan.count = pins.size
+        plan.floor, plan.ceiling = bounds
         plan.scores = pins.doubles(scores, plan.count * model.n_lanes, WRITABLE | OPTIONAL)
         if batch.c.pairs:
             raise Unreadable("pairs have an order of their own")

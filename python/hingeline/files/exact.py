@@ -76,6 +76,7 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
     if passes.holds_out:
         trainer.hold_out(fit.weights)
     summary = trainer.summary(fit.n_epochs) | {"rows_learnt": n_learnt, "converged": fit.converged}
+    summary["rows_key"] = ""  # a stream that goes on from here has yet to measure its columns
     summary["objective"] = float(fit.history["objective"][-1])
     shape = len(task.outputs), slots.width
     learner = AdaptiveLearner.starting_from(

@@ -64,7 +64,7 @@ def report(model: "FileModel", reader: Reader, sources: list[Source], top: int) 
         "loss": task.loss_name,
         "classes": list(task.classes),
         "settings": {name: goal[name] for name in given(task.goal)},
-        "training": model.summary,
+        "training": {name: value for name, value in model.summary.items() if name != "rows_key"},
         "features": model.slots.width - 1,
         "non_zero_weights": int(np.count_nonzero(coef)),
         "hash": _hash_load(model, reader),

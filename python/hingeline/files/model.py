@@ -116,7 +116,7 @@ class FileModel:
         task, scores = self.task, self._scores(data, layout)
         if task.kind == "multilabel":
             return task.choices(scores).astype(np.int64)
-        if not task.predicts_classes(self.reader_state["format"] == "vw"):
+        if not task.predicts_classes:
             return task.quantities(scores)
         return self.classes_[task.choices(scores)] if len(scores) else self.classes_[:0]
 
@@ -189,7 +189,7 @@ class FileModel:
         batches = reader.read(sources, evaluation.labels if evaluate else None, learn=False)
         with ExitStack() as stack:
             outputs = Outputs(predictions, raw_predictions)
-            writer = Writer(outputs, reader.format == "vw", stack, form, link, binary)
+            writer = Writer(outputs, stack, form, link, binary)
             for rows, scores in scored(batches, self.slots, self.weights):
                 writer.write(task, scores, rows.tags)
                 count += len(rows)

@@ -60,7 +60,6 @@ class Writer:
     def __init__(
         self,
         outputs: Outputs,
-        like_vw: bool,
         stack: ExitStack,
         form: str | None = None,
         link: str | None = None,
@@ -68,7 +67,7 @@ class Writer:
     ):
         require_one_of("form", form, FORMS)
         require_one_of("link", link, LINKS)
-        self.like_vw, self.form, self.link, self.binary = like_vw, form, link, binary
+        self.form, self.link, self.binary = form, link, binary
         self.main, self.raw = (
             None if path is None else stack.enter_context(writing(path))
             for path in (outputs.predictions, outputs.raw_predictions)
@@ -91,13 +90,13 @@ class Writer:
         elif goal.probabilities:
             form = "probabilities"
         else:
-            numbers = (self.like_vw or link) and task.has_one_lane and not goal.log_target
+            numbers = (task.like_vw or link) and task.has_one_lane and not goal.log_target
             form = "scores" if numbers and not binary else "labels"
         if form == "probabilities":
             return _numbers(task, probabilities(task, scores))
         if form == "scores":
             return _numbers(task, linked(link, task.clipped(scores)))
-        if not (task.predicts_classes(self.like_vw) or (binary and task.classes)):
+        if not (task.predicts_classes or (binary and task.classes)):
             return number_lines(task.quantities(scores))
         names, choices = np.array(list(map(_one_line, task.classes)), object), task.choices(scores)
         if task.kind == "multilabel":

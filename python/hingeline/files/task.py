@@ -40,6 +40,7 @@ class Task:
     goal: Goal
     kind: str
     loss_name: str
+    like_vw: bool  # trained on Vowpal Wabbit text, whose conventions it follows
     inferred: bool  # from numbers that looked like classes
     # Sorted. Regression has classes too, while it has met exactly two numbers.
     classes: tuple[str, ...] = ()
@@ -77,7 +78,7 @@ class Task:
                 )
         if goal.epsilon is not None and loss not in _WITH_EPSILON:
             raise InputError(f"--epsilon does not apply to the loss {loss}.")
-        return cls(goal, kind, loss, inferred).following(labels)
+        return cls(goal, kind, loss, like_vw, inferred).following(labels)
 
     def following(self, labels: Labels) -> Self:
         """With the classes that the labels now have."""
@@ -204,14 +205,19 @@ class Task:
             )
             return np.expm1(means) if self.goal.log_target else means
 
-    def clipped(self, scores: np.ndarray) -> np.ndarray:
-        """Regression on two labels never gains by predicting beyond them."""
-        bounded = self.kind == "regression" and self.values and self.loss_name != "poisson"
-        return scores.clip(self.values[0], self.values[1]) if bounded else scores
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Vowpal Wabbit's default, regression on two labels, never predicts beyond them."""
+        if self.kind == "regression" and self.predicts_classes and self.loss_name != "poisson":
+            return self.values[0], self.values[1]
+        return -np.inf, np.inf
 
-    def predicts_classes(self, like_vw: bool) -> bool:
-        """Two labels in Vowpal Wabbit text are classes, though its default loss is regression's."""
-        by_default = like_vw and not self.goal.task
+    def clipped(self, scores: np.ndarray) -> np.ndarray:
+        return scores.clip(*self.bounds)
+
+    @property
+    def predicts_classes(self) -> bool:
+        by_default = self.like_vw and not self.goal.task
         return self.kind != "regression" or bool(self.classes and (by_default or self.goal.binary))
 
     def choices(self, scores: np.ndarray) -> np.ndarray:

@@ -62,7 +62,9 @@ class Trainer:
         self.task: Task | None = None
         self.learner: AdaptiveLearner | None = None
         self.best: AdaptiveLearner | None = None
-        self.run_key: Any = None  # what a resumed run must share with this one
+        self.rows_key = ""  # a digest of what decides the rows that are learnt
+        self.knows_rows = False  # from the model that it starts from
+        self.run_key = ""  # what a resumed run must share with this one
         # Takes each load of the first pass, with its rows' progressive scores.
         self.on_scores: Callable[[Load, Task | None, np.ndarray], None] | None = None
         self.announced, self._last_row = "", (0.0, 0.0)
@@ -182,7 +184,8 @@ class Trainer:
         for batch, order in ready.steps:
             assert task is not None
             scores = np.empty((len(order), n_lanes)) if first else None
-            self._fit_learner(task, rows.width).core.follow(batch, task.lanes, order, scores)
+            core, revisits = self._fit_learner(task, rows.width).core, self.knows_rows or not first
+            core.follow(batch, task.lanes, order, scores, task.bounds, revisits)
             if scores is not None:
                 weights = None if batch.weights is None else batch.weights[order]
                 at_doubling = self._show_row if self.display.verbose else None
@@ -251,6 +254,7 @@ class Trainer:
             "rows_learnt": position.rows_before + tally.rows,
             "passes": position.passes_before + n_passes,
             "measure": self.task.cost_name,
+            "rows_key": self.rows_key,
         }
         if tally.rows:
             summary |= {

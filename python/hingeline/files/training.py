@@ -81,7 +81,7 @@ def train(
 
     with ExitStack() as stack:
         display = stack.enter_context(closing(Display(verbose)))
-        writer = Writer(outputs, reader.format == "vw", stack)
+        writer = Writer(outputs, stack)
         cached = bool(
             (passes.shuffle and not piped)
             or (passes.passes or 1) > 1
@@ -93,10 +93,12 @@ def train(
             feed = CachedFeed(reader, labels, passes)
             feed.open(sources, layout, stack, display, backlog and backlog.note)
         trainer = Trainer(feed, goal, passes, display)
+        trainer.rows_key = _rows_key(sources, layout, passes)
         if model is not None:
             trainer.start_from(model, replace(model.task, goal=goal))
-        if passes.checkpoint:
-            trainer.run_key = _run_key(sources, model, layout, features, goal, passes)
+            trainer.knows_rows = not piped and model.summary["rows_key"] == trainer.rows_key
+        steps = model and model.summary, asdict(features), asdict(goal), passes.shuffle, passes.seed
+        trainer.run_key = _digest(trainer.rows_key, *steps)
         if passes.resume and os.path.exists(passes.checkpoint):
             trainer.resume(*model_file.read(passes.checkpoint))
         n_passes = passes.passes or 1
@@ -164,26 +166,18 @@ def _continued(model: FileModel, features: Features, goal: Goal, passes: Passes)
     )
 
 
-def _run_key(sources: list[Source], model: FileModel | None, *options: Any) -> str:
-    """A digest of all that decides the steps of a run, which may yet be given more passes."""
-    *others, passes = options
-    steps = (
-        passes.shuffle,
-        passes.seed,
-        passes.holds_out,
-        passes.holdout_period,
-        passes.holdout_after,
-    )
+def _digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, default=repr).encode()).hexdigest()
+
+
+def _rows_key(sources: list[Source], layout: Layout, passes: Passes) -> str:
+    """A pipe is known by its start alone."""
     files = [
-        [
-            source.size,
-            hashlib.sha256(source.head).hexdigest(),
-            source.is_pipe or os.path.getmtime(source.path),
-        ]
-        for source in sources
+        hashlib.sha256(s.head).hexdigest() if s.is_pipe else (s.size, os.stat(s.path).st_mtime_ns)
+        for s in sources
     ]
-    described = [files, model and model.summary, steps, *map(asdict, others)]
-    return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+    held_out = passes.holds_out and (passes.holdout_period, passes.holdout_after)
+    return _digest(files, hashlib.sha256(sources[0].head).hexdigest(), asdict(layout), held_out)
 
 
 def _progressive_writer(

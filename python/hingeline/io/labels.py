@@ -76,6 +76,17 @@ class Labels:
                 self._add(word, lambda: where(words.index(word)))  # noqa: B023
         return np.fromiter(map(self._values.get, words, [np.nan] * len(words)), float, len(words))
 
+    def misfits(self, numbers: np.ndarray, spell: Callable[[], Sequence[str]]) -> list[int]:
+        """The rows whose labels are words, where most are numbers."""
+        others = np.flatnonzero(np.isnan(numbers))
+        if self.kind not in (None, "numbers") or not len(others):
+            return []
+        words = spell()
+        worded = [row for row in others.tolist() if words[row]]
+        few = len(worded) <= len(numbers) - len(others)
+        kind = self.kind or self._choose_kind([words[row] for row in worded], few)
+        return worded if kind == "numbers" and (few or self.kind) else []
+
     def _choose_kind(self, words: list[str], has_numbers: bool) -> str | None:
         if not words:
             return "numbers" if has_numbers else None

@@ -38,7 +38,9 @@ class Features:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    """As the manual spells it: with underscores only if it is Vowpal Wabbit's."""
+    theirs = name.startswith(("loss_", "quantile_", "holdout_", "early_", "learning_", "cache_"))
+    return "-b" if name == "bits" else "--" + (name if theirs else name.replace("_", "-"))
 
 
 def given(options: Any) -> list[str]:

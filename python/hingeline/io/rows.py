@@ -39,23 +39,22 @@ class Rows:
         return len(self), self.width
 
     def take(self, rows: np.ndarray) -> "Rows":
-        """A copy of the listed rows, without their tags."""
+        """A copy of the listed rows."""
         sizes = self.indptr[rows + 1] - self.indptr[rows]
         indptr = np.cumsum(np.append(0, sizes), dtype=np.int32)
         entries = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], sizes)
         taken = Rows(indptr, self.indices[entries], self.data[entries], self.labels[rows])
         taken.weights, taken.base = (a if a is None else a[rows] for a in (self.weights, self.base))
         taken.done, taken.width = self.done, self.width
+        if self.tags:
+            taken.tags = b"".join(map(self.tags.splitlines(True).__getitem__, rows.tolist()))
         return taken
 
     def pieces(self, n_lanes: int, order: np.ndarray | None = None) -> Iterator["Rows"]:
         """These rows, in any order given, so few at a time that their scores are small."""
         order = np.arange(len(self)) if order is None else order
-        height, tags = most_rows(n_lanes), self.tags and self.tags.splitlines(keepends=True)
-        for start in range(0, len(order), height):
-            piece = self.take(rows := order[start : start + height])
-            piece.tags = b"".join(map(tags.__getitem__, rows.tolist())) if tags else None
-            yield piece
+        for start in range(0, len(order), height := most_rows(n_lanes)):
+            yield self.take(order[start : start + height])
 
     def trimmed(self) -> Self:
         """Without weights that are all 1, or a base that is all 0."""

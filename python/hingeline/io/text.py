@@ -1,8 +1,9 @@
 """The reader of svmlight and Vowpal Wabbit files."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,21 +57,27 @@ class TextReader:
         for piece in lines.parse(lines.chunks_of(sources), parser, n_threads, self._to_rows):
             rows, lowest, highest = piece.extra
             self.n_skipped += piece.parsed.n_skipped
-            if not len(rows):
-                continue
             if learn:
                 self.base = min(self.base, lowest)
                 self.folded |= highest >> self.bits > 0
             if labels is None:
                 rows.labels[:] = np.nan
-            else:
-                rows.labels = labels.encode(
-                    rows.labels,
-                    lambda: lines.split_lines(piece.parsed.labels),  # noqa: B023
-                    piece.where,
-                    empty_is_a_list=self.format == "svmlight",
-                )
-            yield rows
+            elif len(rows):
+                rows = self._labelled(rows, piece, labels)
+            if len(rows):
+                yield rows
+
+    def _labelled(self, rows: Rows, piece: lines.Piece, labels: Labels) -> Rows:
+        spell: Callable[[], list[str]] = partial(lines.split_lines, piece.parsed.labels)
+        kept = np.arange(len(rows))
+        if self.skip_bad_lines and (bad := labels.misfits(rows.labels, spell)):
+            kept, words = np.delete(kept, bad), spell()
+            rows, spell = rows.take(kept), lambda: [words[row] for row in kept]
+            self.n_skipped += len(bad)
+        rows.labels = labels.encode(
+            rows.labels, spell, lambda row: piece.where(kept[row]), self.format == "svmlight"
+        )
+        return rows
 
     def _to_rows(self, chunk: lines.Chunk, parsed: _core.Parsed) -> tuple[Rows, int, int]:
         """Also the range of svmlight's indices."""
