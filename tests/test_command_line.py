@@ -203,10 +203,11 @@ def test_inspect(here, run):
     assert json.loads(run("inspect -i m --json")[0])["settings"] == {}
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["0001", "0002", "aloi_short_train", "big-constant", "houses", "labeled-unlabeled-mix", "multi_namespace", "multiclass", "multilabel", "rcv1_multiclass", "rcv1_small", "tagged_data", "test_named"],
-)
+THEIR_FILES = """0001 0002 aloi_short_train big-constant houses labeled-unlabeled-mix
+multi_namespace multiclass multilabel rcv1_multiclass rcv1_small tagged_data test_named"""
+
+
+@pytest.mark.parametrize("name", THEIR_FILES.split())
 def test_vowpal_wabbits_own_files(run, data_file, name):
     path = data_file(f"vw-{name}.vw.gz")
     run(f"train {path} -f m")
