@@ -45,8 +45,10 @@ def load(path: Path) -> Any:
     try:
         if content["kind"] == "files":
             return FileModel.unpack(content, arrays)
+        if content["kind"] != "estimator":
+            raise ValueError(f"the kind {content['kind']!r} is unknown")
         from hingeline.estimators import saving
 
         return saving.unpack(content, arrays)
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except model_file.UNSOUND as error:
         raise InputError(f"{path} does not hold a sound model: {error!r}") from error

@@ -16,6 +16,8 @@ from hingeline.engine.threads import map_jobs
 
 _AT = {name: index for index, name in enumerate(_core.SCHEDULED_SCALARS)}
 _FRESH = np.array([{"scale": 1.0, "best": inf}.get(name, 0.0) for name in _AT])
+# The scalars that outlast a call, and cannot be worked out from the weights.
+_LASTING = _core.SCHEDULED_SCALARS[: _AT["step"]]
 _LARGEST = {True: float(np.finfo(np.float32).max), False: float(np.finfo(np.float64).max)}
 _EPOCHS_PER_CALL = 1024
 
@@ -39,13 +41,13 @@ class ScheduledLearner:
         scalars = np.empty((n_lanes, len(_FRESH)))
         scalars[:] = _FRESH
         v = aligned_zeros(n_lanes, round_up(n_columns + 1, _core.PADDING))
+        learner = cls(n_columns, scalars, v)
         if start is not None:
             v[:, :n_columns] = start.coef
             scalars[:, _AT["intercept"]] = start.intercept
-            scalars[:, _AT["square_norm"]] = np.einsum("kj,kj->k", v, v)
-            scalars[:, _AT["abs_norm"]] = np.abs(v).sum(axis=1)
             scalars[:, _AT["peak_target"]] = -1
-        return cls(n_columns, scalars, v)
+            learner._measure(v)
+        return learner
 
     def with_weights(self, weights: Weights) -> Self:
         return self.starting_from(weights, *self.shape)
@@ -121,6 +123,33 @@ class ScheduledLearner:
         """The weights, written over this state's own memory, which is no use afterwards."""
         coef = self.v.reshape(-1)[: len(self.v) * self.n_columns].reshape(len(self.v), -1)
         return Weights(coef, self.report(coef))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The state as a model file holds it: by name, and only for the columns in use."""
+        weights = {"v": self.v} if self.sums is None else {"v": self.v, "sums": self.sums}
+        used = np.any([array[:, : self.n_columns].any(axis=0) for array in weights.values()], 0)
+        columns = np.flatnonzero(used)
+        arrays = {"columns": columns} | {name: array[:, columns] for name, array in weights.items()}
+        return arrays | {f"lane.{name}": self.scalars[:, _AT[name]].copy() for name in _LASTING}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], n_columns: int) -> Self:
+        columns, v = arrays["columns"], arrays["v"]
+        learner = cls.starting_from(None, len(v), n_columns)
+        learner.v[:, columns] = v
+        if "sums" in arrays:
+            learner.sums = aligned_zeros(*learner.v.shape)
+            learner.sums[:, columns] = arrays["sums"]
+        for name in _LASTING:
+            learner.scalars[:, _AT[name]] = arrays[f"lane.{name}"]
+        if learner.sums is None and learner.scalars[:, _AT["scale_sum"]].any():
+            raise ValueError("the sums of an averaged model are missing")
+        learner._measure(v)
+        return learner
+
+    def _measure(self, v: np.ndarray) -> None:
+        self.scalars[:, _AT["square_norm"]] = np.einsum("kj,kj->k", v, v)
+        self.scalars[:, _AT["abs_norm"]] = np.abs(v).sum(axis=1)
 
 
 class _LaneRun:

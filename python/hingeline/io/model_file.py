@@ -14,6 +14,10 @@ from hingeline.io.errors import InputError
 from hingeline.io.sources import Path
 
 VERSION = 1
+# What comes of unpacking content whose parts are missing, of a wrong type or of an absurd size.
+UNSOUND = (
+    ArithmeticError, AttributeError, LookupError, MemoryError, RecursionError, TypeError, ValueError
+)  # fmt: skip
 
 
 def section(name: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

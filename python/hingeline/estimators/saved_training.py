@@ -1,0 +1,151 @@
+"""What a linear model keeps beyond its public attributes, under the names of docs/models.md."""
+
+from dataclasses import asdict
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hingeline.engine.adaptive import AdaptiveLearner
+from hingeline.engine.losses import Loss
+from hingeline.engine.problem import Experience, make_lanes
+from hingeline.engine.scheduled import ScheduledLearner
+from hingeline.engine.settings import Objective
+from hingeline.estimators.classification import Classifier
+from hingeline.estimators.online import OnlineModel
+from hingeline.estimators.regression import Regressor
+from hingeline.estimators.saved_values import check_columns, require
+from hingeline.estimators.training import TrainedModel
+
+_BY_COLUMN = ("centre", "non_zeros", "sum", "squares")
+_BY_LANE = ("lane.weight", "lane.target_mean", "lane.target_variance", "lane.squared_gradients")
+
+
+def training_state(model: TrainedModel) -> dict[str, Any]:
+    state: dict[str, Any] = {"single_precision": bool(model._single_precision)}
+    if isinstance(model, Classifier):
+        state |= {"multilabel": model._multilabel, "class_counts": model._counts}
+    if isinstance(model, Regressor):
+        n_targets = None if model._lanes is None else len(model._lanes)
+        state |= {"n_targets": n_targets, "log_link": model._log_link}
+    learner = model._learner
+    if isinstance(learner, AdaptiveLearner):
+        state |= {"adaptive": learner.arrays(), "objective": asdict(learner.objective)}
+    if isinstance(learner, ScheduledLearner):
+        state["scheduled"] = learner.arrays()
+    if learner is not None:
+        state["n_columns"] = learner.shape[1]
+    if isinstance(model, OnlineModel) and model._experience is not None:
+        state["experience"] = _named_experience(model._experience)
+    return state
+
+
+def _named_experience(past: Experience) -> dict[str, Any]:
+    named: dict[str, Any] = {"n_rows": past.n_rows, "weight": past.weight, "entries": past.entries}
+    named |= zip(_BY_LANE, past.lanes.T, strict=True)
+    if past.columns is not None:
+        named |= zip(_BY_COLUMN, past.columns, strict=True)
+    return named if isinstance(past.used, slice) else named | {"columns": past.used}
+
+
+def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
+    """Take the state on, and refuse a model whose parts do not fit together."""
+    model._single_precision = bool(state["single_precision"])
+    if isinstance(model, Classifier):
+        model._multilabel, model._counts = bool(state["multilabel"]), state["class_counts"]
+    if "adaptive" in state:
+        named = state["objective"]
+        objective = Objective(**named | {"loss": Loss(**named["loss"])})
+        model._learner = adaptive_learner(state["adaptive"], objective, state["n_columns"])
+    elif "scheduled" in state:
+        _check_learner(state["scheduled"], ("v", "sums"), state["n_columns"])
+        model._learner = ScheduledLearner.from_arrays(state["scheduled"], state["n_columns"])
+    if not model.__sklearn_is_fitted__():
+        require("n_features_in_" not in vars(model), "the weights are missing")
+        return
+    n_lanes, n_columns = _shape(model)
+    if isinstance(model, Classifier):
+        _check_classes(model)
+    if isinstance(model, Regressor):
+        require(state["n_targets"] in (None, n_lanes), "the weights do not match the targets")
+        model._lanes = state["n_targets"] and make_lanes(range(n_lanes))
+        model._log_link = None if state["log_link"] is None else bool(state["log_link"])
+    require(model._has_lanes(n_lanes), "the weights do not match the outputs")
+    n_features = vars(model).get("n_features_in_", n_columns)
+    require(n_features == n_columns, "the weights do not match n_features_in_")
+    if "t_" in vars(model) or model._learner is not None:
+        step = vars(model).get("t_")
+        require(isinstance(step, Real) and 0 <= float(step) < 2**63, "t_ must count steps")
+    if "experience" in state:
+        model._experience = _experience(state["experience"], n_columns)
+
+
+def _shape(model: TrainedModel) -> tuple[int, int]:
+    """Lanes by columns, of the public weights and of a learner that stands in for any."""
+    public, shapes = vars(model), set()
+    names = {name for name in ("coef_", model._intercept_name) if hasattr(type(model), name)}
+    if model._learner is not None and not names <= public.keys():
+        shapes.add(model._learner.shape)
+    if "coef_" in public:
+        coef = public["coef_"] if sparse.issparse(public["coef_"]) else np.asarray(public["coef_"])
+        require(coef.dtype.kind in "biuf" and coef.ndim in (1, 2), "coef_ must be a real matrix")
+        shapes.add((1, *coef.shape)[-2:])
+    n_lanes, n_columns = shapes.pop()
+    require(not shapes and n_lanes and n_columns, "coef_ does not match the training state")
+    if model._learner is None or model._intercept_name in public:
+        require(names <= public.keys(), f"{model._intercept_name} is missing")
+        intercept = np.asarray(model._intercept())
+        fits = intercept.dtype.kind in "biuf" and intercept.shape in ((), (1,), (n_lanes,))
+        require(fits, f"{model._intercept_name} does not match coef_")
+    return n_lanes, n_columns
+
+
+def _check_classes(model: Classifier) -> None:
+    classes = np.asarray(vars(model).get("classes_"))
+    distinct = classes.ndim == 1 and 2 <= len(set(classes.tolist())) == len(classes)
+    require(distinct, "classes_ must list two or more different labels")
+    if model._counts is not None:
+        shape = (len(classes), 2) if model._multilabel else classes.shape
+        _check_numbers("class_counts", model._counts, shape)
+
+
+def _check_numbers(name: str, array: Any, shape: tuple[int, ...]) -> None:
+    sound = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape
+    require(sound and np.isfinite(array).all(), f"{name} must be {shape} finite doubles")
+
+
+def _check_learner(arrays: dict[str, np.ndarray], weights: tuple[str, ...], n_columns: int) -> None:
+    """`weights` names the arrays that are lanes by columns."""
+    require(isinstance(n_columns, Integral) and n_columns > 0, "n_columns must be positive")
+    check_columns(arrays["columns"], n_columns)
+    n_lanes, n_used = len(arrays["lane.intercept"]), len(arrays["columns"])
+    require(n_lanes, "the training state has no lanes")
+    for name, array in arrays.items():
+        by_prefix = {"lane": (n_lanes,), "stream": ()}.get(name.partition(".")[0], (n_used,))
+        never = name == "stream.average_from" and array.shape == () and array == np.inf
+        if name != "columns" and not never:
+            _check_numbers(name, array, (n_lanes, n_used) if name in weights else by_prefix)
+
+
+def adaptive_learner(
+    arrays: dict[str, np.ndarray], objective: Objective, n_columns: int
+) -> AdaptiveLearner:
+    _check_learner(arrays, ("z", "root", "mean"), n_columns)
+    return AdaptiveLearner.from_arrays(arrays, objective, n_columns, by_column=True)
+
+
+def _experience(named: dict[str, Any], n_columns: int) -> Experience:
+    used, columns = named.get("columns", slice(None)), None
+    if "columns" in named:
+        check_columns(used, n_columns)
+    n_rows, weight, entries = int(named["n_rows"]), float(named["weight"]), float(named["entries"])
+    counts = 0 < n_rows < 2**53 and 0 < weight < np.inf and 0 <= entries < np.inf
+    require(counts, "the experience has impossible counts")
+    lanes = np.stack([named[name] for name in _BY_LANE], axis=1)
+    _check_numbers("the experience by lane", lanes, (len(lanes), len(_BY_LANE)))
+    if named.keys() & _BY_COLUMN:
+        columns = np.stack([named[name] for name in _BY_COLUMN])
+        shape = len(_BY_COLUMN), len(used) if "columns" in named else n_columns
+        _check_numbers("the experience by column", columns, shape)
+    return Experience(n_rows, weight, entries, used, columns, lanes)
