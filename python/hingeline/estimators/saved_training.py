@@ -83,7 +83,8 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
 
 def _shape(model: TrainedModel) -> tuple[int, int]:
     """Lanes by columns, of the public weights and of a learner that stands in for any."""
-    public, shapes = vars(model), set()
+    public = vars(model)
+    shapes: set[tuple[int, ...]] = set()
     names = {name for name in ("coef_", model._intercept_name) if hasattr(type(model), name)}
     if model._learner is not None and not names <= public.keys():
         shapes.add(model._learner.shape)

@@ -97,7 +97,7 @@ class Encoder:
         if (unit := _unit(dtype)) is None:
             raise TypeError(f"{path} cannot be saved: it has the dtype {dtype}.")
         if dtype.kind == "f" and array.ndim and array.size and array.shape[-1] >= _FEWEST_TO_THIN:
-            used = array.any(axis=tuple(range(array.ndim - 1)))
+            used = np.asarray(array.any(axis=tuple(range(array.ndim - 1))))
             used[0] = True  # so that the tensor's size vouches for the other axes
             if 4 * np.count_nonzero(used) < len(used):
                 columns = np.flatnonzero(used)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -43,26 +44,34 @@ def write(path: Path, content: dict[str, Any], arrays: dict[str, np.ndarray]) ->
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     metadata = {"format": "hingeline", "version": str(VERSION), "content": text}
     packed = safetensors.numpy.save(arrays, metadata | {"sha256": _checksum(text, arrays)})
+    # The library's order of metadata is random, and the same model should give the same bytes.
+    end = 8 + int.from_bytes(packed[:8], "little")
+    header = json.dumps(json.loads(packed[8:end]), separators=(",", ":"), sort_keys=True).encode()
+    header += b" " * (-len(header) % 8)
     with replacing(path) as file:
-        file.write(packed)
+        file.writelines([len(header).to_bytes(8, "little"), header, memoryview(packed)[end:]])
 
 
 def read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with open(path, "rb") as file:
         start = file.read(9)
-    if start[8:] != b"{" and len(start) == 9:
-        raise InputError(f"{path} is not a hingeline model.")
-    try:
-        with safetensors.safe_open(os.fspath(path), "numpy") as tensors:
-            metadata = tensors.metadata() or {}
-            _check_version(path, metadata)
-            arrays = {name: tensors.get_tensor(name) for name in tensors.keys()}  # noqa: SIM118
-    except (safetensors.SafetensorError, TypeError) as error:
-        raise InputError(f"{path} is truncated or damaged: {error}") from None
+        if start[8:] != b"{" and len(start) == 9:
+            raise InputError(f"{path} is not a hingeline model.")
+        try:
+            with safetensors.safe_open(os.fspath(path), "numpy") as tensors:
+                metadata = tensors.metadata() or {}
+                _check_version(path, metadata)
+                arrays = {name: tensors.get_tensor(name) for name in tensors.keys()}  # noqa: SIM118
+        except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+            raise InputError(f"{path} is truncated or damaged: {error}") from None
+        file.seek(int.from_bytes(start[:8], "little"))
+        padded = file.read(8).strip(b" ")[-1:] in b"}"  # the one part that no checksum covers
     text = metadata.get("content", "")
-    if metadata.get("sha256") != _checksum(text, arrays):
+    if not padded or metadata.get("sha256") != _checksum(text, arrays):
         raise InputError(f"{path} has been altered: its checksum does not match.")
-    return json.loads(text), arrays
+    with suppress(*UNSOUND):
+        return {**json.loads(text)}, arrays
+    raise InputError(f"{path} is damaged: its content is not a JSON object.")
 
 
 def _check_version(path: Path, metadata: dict[str, str]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hingeline.io.atomic import writing
-from hingeline.io.matrices import csr_pieces
+from hingeline.io.matrices import csr_pieces, real_numbers
 from hingeline.io.writing import entry_lines, number_lines, side_by_side, split
 
 
@@ -25,10 +25,16 @@ def _label_texts(y: Any, multilabel: bool) -> list[bytes]:
         raise ValueError(f"expected y of shape (n_samples,), got {y.shape}")
     if y.dtype.kind in "iu":
         return [b"%d" % label for label in y.ravel().tolist()]
-    y = y if y.dtype.kind == "f" else y.astype(np.float64)
-    if not np.isfinite(y).all():
+    if not np.isfinite(y := real_numbers(y, "y")).all():
         raise ValueError("y holds NaN or infinity.")
     return split(number_lines(y))
+
+
+def _qid_texts(query_id: Any) -> list[bytes]:
+    qids = real_numbers(query_id, "query_id").ravel().tolist()
+    if not all(-(2**63) < qid < 2**63 and qid % 1 == 0 for qid in qids):
+        raise ValueError("query_id must hold whole numbers that fit in 64 bits.")
+    return [b"qid:%d" % qid for qid in qids]
 
 
 def _header(comment: str | bytes, zero_based: bool) -> bytes:
@@ -69,11 +75,11 @@ def dump_svmlight_file(
     multilabel : bool, default=False
         `y` is a 0/1 matrix, to be written as lists of its columns.
     """
-    header = b"" if comment is None else _header(comment, zero_based)
+    header = _header(comment, zero_based) if comment else b""
     X = X if sparse.issparse(X) else np.asarray(X)
     heads = {"y": _label_texts(y, multilabel)}
     if query_id is not None:
-        heads["query_id"] = [b"qid:%d" % qid for qid in np.ravel(query_id).tolist()]
+        heads["query_id"] = _qid_texts(query_id)
     for name, texts in heads.items():
         if (len(texts),) != X.shape[:1]:
             raise ValueError(f"X has the shape {X.shape}, but {name} has {len(texts)} rows.")
@@ -81,13 +87,18 @@ def dump_svmlight_file(
         file.write(header)
         start = 0
         for piece in csr_pieces(X):
-            if piece.dtype.kind in "iu" and np.abs(piece.data).max(initial=0) > 2**53:
+            if piece.dtype.kind in "iu" and np.abs(piece.data * 1.0).max(initial=0) >= 2**53:
                 entries = _exact_integers(piece, not zero_based)
             else:
                 entries = split(
                     entry_lines(piece.indptr, piece.indices, piece.data, not zero_based)
                 )
             end = start + len(entries)
+            if multilabel and query_id is None:  # readers would skip a row of nothing at all
+                zero, labels = b"%d:0" % (not zero_based), heads["y"][start:end]
+                entries = [
+                    e if e or text else zero for e, text in zip(entries, labels, strict=True)
+                ]
             file.write(side_by_side(*(texts[start:end] for texts in heads.values()), entries))
             start = end
 

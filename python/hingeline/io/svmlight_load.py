@@ -2,8 +2,8 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Generator, Iterable
+from contextlib import closing, nullcontext
 from numbers import Integral
 from typing import Any
 
@@ -18,6 +18,8 @@ from hingeline.io.errors import InputError, shown
 from hingeline.io.sources import Source, Stream
 
 _INT32_MAX = np.iinfo(np.int32).max
+# Bytes parsed at once. A short file must not pay for long buffers, nor a long one for many calls.
+_SHORT_CHUNK, _LONG_CHUNK = 192 << 10, 1 << 20
 
 
 class _Growing:
@@ -30,8 +32,10 @@ class _Growing:
         """`done` is the share of the whole that is then in, if known."""
         end = self.size + len(piece)
         if end > len(self.array):
-            # Pages that are never written cost nothing, and `finish` gives them back.
-            larger = np.empty(max(2 * end, int(1.25 * end / done) if done else 0), self.array.dtype)
+            # Pages that are never written cost nothing, and `finish` gives them back. The very
+            # start of a compressed file can be far from typical, and is no ground for a forecast.
+            forecast = int(1.25 * end / done) if done > 0.01 else 0
+            larger = np.empty(max(2 * end, forecast), self.array.dtype)
             larger[: self.size] = self.array[: self.size]
             self.array = larger
         self.array[self.size : end], self.size = piece, end
@@ -64,20 +68,23 @@ class _Span(io.RawIOBase):
         return len(text)
 
 
-@contextmanager
-def _chunks(f: Any, offset: int, length: int) -> Iterator[Iterator[lines.Chunk]]:
+def _chunks(f: Any, offset: int, length: int) -> Generator[lines.Chunk, None, None]:
+    whole, since = not offset and length <= 0, f" from byte {offset}" * bool(offset)
     if isinstance(f, str | os.PathLike):
         source = Source(f)
-        if not offset and length <= 0:
-            yield lines.chunks_of([source])
-            return
         with source.open() as stream:
-            name = f"{source.name} from byte {offset}"
-            yield lines.cut(Stream(_Span(stream.file, offset, length)), name)
+            if whole:
+                total = source.size or 1
+                size = min(max(total // 32, _SHORT_CHUNK), _LONG_CHUNK)
+                yield from lines.cut(stream, source.name, lambda: stream.position / total, size)
+            else:
+                part = Stream(_Span(stream.file, offset, length))
+                yield from lines.cut(part, source.name + since, size=_SHORT_CHUNK)
     elif isinstance(f, Integral) or hasattr(f, "read"):
         with nullcontext(f) if hasattr(f, "read") else open(f, "rb", closefd=False) as file:
-            yield lines.cut(
-                Stream(_Span(file, offset, length)), str(getattr(f, "name", "the file"))
+            name = name if isinstance(name := getattr(f, "name", None), str) else "the file"
+            yield from lines.cut(
+                Stream(_Span(file, offset, length)), name + since, size=_SHORT_CHUNK
             )
     else:
         raise TypeError(f"f must be a path, a file descriptor or a binary file, not {f!r}.")
@@ -89,12 +96,12 @@ class _Loaded:
         y, qid = _Growing(np.float64), _Growing(np.int64)
         lists: list[tuple[float, ...]] = []
         indptr.append(np.zeros(1))
-        self.lowest, self.highest = 1, -1
+        self.first_zero, self.highest = "", -1  # where the index 0 stands, if anywhere
+        self._has_qids: bool | None = None
         parser = _core.Parser(False, any_magnitude=True, single_precision=dtype == np.float32)
         for piece in lines.parse(chunks, parser):
             parsed, done = piece.parsed, piece.chunk.done
-            self.lowest = int(parsed.indices.min(initial=self.lowest))
-            self.highest = int(parsed.indices.max(initial=self.highest))
+            self._note_range(piece)
             if self.highest >= _INT32_MAX and indices.array.itemsize == 4:
                 indices.array = indices.finish().astype(np.int64)
             indptr.append(parsed.indptr[1:] + np.int64(data.size), done)
@@ -106,12 +113,29 @@ class _Loaded:
                 lists += map(read.__getitem__, words)
             else:
                 y.append(_single_labels(piece), done)
-            if qids and parsed.n_qids:
-                qid.append(parsed.heads["qid"], done)
-            if qid.size and (parsed.n_qids != len(parsed.heads) or qid.size != indptr.size - 1):
-                raise InputError(f"{piece.chunk.name}: some lines have a qid, and some have none.")
+            if qids and len(parsed.heads):
+                qid.append(self._qids(piece), done)
         self.data, self.indices, self.indptr = data.finish(), indices.finish(), indptr.finish()
         self.y, self.qid = lists if multi else y.finish(), qid.finish()
+
+    def _note_range(self, piece: lines.Piece) -> None:
+        """Rows are sorted, so only their ends need be looked at."""
+        indices, bounds = piece.parsed.indices, piece.parsed.indptr
+        if len(indices):
+            self.highest = max(self.highest, int(indices.take(bounds - 1).max()))
+            if not self.first_zero and not indices.take(bounds, mode="clip").all():
+                self.first_zero = piece.where(bounds.searchsorted(indices.argmin(), "right") - 1)
+
+    def _qids(self, piece: lines.Piece) -> np.ndarray:
+        heads, count = piece.parsed.heads, piece.parsed.n_qids
+        if self._has_qids is None:
+            self._has_qids = count > 0
+        if count != len(heads) * self._has_qids:
+            last = piece.first_line + heads["line"][-1]
+            raise InputError(
+                f"{piece.chunk.name}: up to line {last}, some lines have a qid and some have none."
+            )
+        return heads["qid"][:count]
 
     def matrix(self, n_features: int) -> Any:
         csr = (
@@ -164,21 +188,26 @@ def load_svmlight_files(
         raise TypeError("files must be a list; for one file there is load_svmlight_file.")
     if zero_based not in (True, False, "auto"):
         raise ValueError(f"zero_based must be True, False or 'auto', not {zero_based!r}.")
-    for name, value, least in ("n_features", n_features, 1), ("offset", offset, 0):
-        if value is not None and not (isinstance(value, Integral) and value >= least):
+    for name, value, least in (
+        ("n_features", 1 if n_features is None else n_features, 1),
+        ("offset", offset, 0),
+        ("length", length, -(2**63)),
+    ):
+        if not (isinstance(value, Integral) and least <= int(value) < 2**63):
             raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    offset, length = int(offset), int(length)
     if offset or length > 0:
         if n_features is None:
             raise ValueError("n_features is required when offset or length is specified.")
         zero_based = bool(zero_based)  # one part of a file cannot tell
     loaded = []
     for f in files:
-        with _chunks(f, offset, length) as chunks:
+        with closing(_chunks(f, offset, length)) as chunks:
             loaded.append(_Loaded(chunks, np.dtype(dtype), multilabel, query_id))
-    has_zero = any(part.lowest == 0 for part in loaded)
-    if has_zero and not zero_based:
-        raise ValueError("Invalid index 0 in the svmlight data, with zero_based=False.")
-    base = int(not has_zero if zero_based == "auto" else not zero_based)
+    zeros = [part.first_zero for part in loaded if part.first_zero]
+    if zeros and not zero_based:
+        raise InputError(f"{zeros[0]}: Invalid index 0, with zero_based=False.")
+    base = int(not zeros if zero_based == "auto" else not zero_based)
     needed = max([1, *(part.highest + 1 - base for part in loaded)])
     if n_features is not None and n_features < needed:
         raise ValueError(f"n_features was set to {n_features}, but the data has {needed} features.")
