@@ -19,6 +19,7 @@ from scipy import sparse
 
 import hingeline
 from hingeline import SGDClassifier, SGDOneClassSVM, SGDRanker, SGDRegressor
+from hingeline._core import NotFinite
 from hingeline.estimators.saving import pack
 from hingeline.io import model_file
 
@@ -153,23 +154,40 @@ VICTIMS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("victim", VICTIMS)
-def test_inconsistent_contents_raise_value_error_or_do_no_harm(victim, monkeypatch):
-    model, rows = VICTIMS[victim]()
-    n_refused = 0
-    for parts in (forged := list(forgeries(*pack(model)))):
+def assert_refused_or_harmless(forged, uses, monkeypatch, tolerated=()):
+    """Any other error than ValueError, or a crash, fails the test."""
+    forged, n_refused = list(forged), 0
+    for parts in forged:
         monkeypatch.setattr(model_file, "read", lambda path, parts=parts: copy.deepcopy(parts))
         try:
             loaded = hingeline.load("model")
         except ValueError:
             n_refused += 1
             continue
-        with suppress(ValueError):
-            assert len(loaded.predict(rows)) == len(Y)
-        with suppress(ValueError):
-            loaded.partial_fit(rows, Y).predict(rows)
-    assert n_refused > len(forged) / 2
+        for use in uses:
+            with suppress(ValueError, *tolerated):
+                assert len(use(loaded)) == len(Y)
+    assert len(forged) / 2 < n_refused < len(forged)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("victim", VICTIMS)
+def test_inconsistent_estimators(victim, monkeypatch):
+    model, rows = VICTIMS[victim]()
+    uses = lambda model: model.predict(rows), lambda model: model.partial_fit(rows, Y).predict(rows)
+    assert_refused_or_harmless(forgeries(*pack(model)), uses, monkeypatch)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_inconsistent_file_models(monkeypatch):
+    hingeline.dump_svmlight_file(X, Y, "rows.svm")
+    hingeline.files.train("rows.svm", passes=1, save_to="model")
+    uses = (
+        lambda model: model.predict(X),
+        lambda model: hingeline.files.train("rows.svm", model=model, passes=1).predict(X),
+    )
+    # A state of finite numbers can still be so absurd that training on overflows.
+    assert_refused_or_harmless(forgeries(*model_file.read("model")), uses, monkeypatch, [NotFinite])
 
 
 @pytest.mark.parametrize("step", ["fsync", "replace"])

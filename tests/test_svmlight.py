@@ -220,7 +220,9 @@ def test_round_trips_are_exact(dtype, data):
             assert_array_equal(part, expected)
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+@pytest.mark.parametrize(
+    "form", [np.asarray, sparse.csr_matrix, sparse.csc_array, sparse.coo_array]
+)
 @pytest.mark.parametrize("multilabel", [False, True])
 def test_short_numbers_are_written_as_by_scikit_learn(form, multilabel):
     random = np.random.default_rng(0)

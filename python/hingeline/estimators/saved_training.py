@@ -1,7 +1,7 @@
 """What a linear model keeps beyond its public attributes, under the names of docs/models.md."""
 
 from dataclasses import asdict
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,8 @@ from hingeline.engine.settings import Objective
 from hingeline.estimators.classification import Classifier
 from hingeline.estimators.online import OnlineModel
 from hingeline.estimators.regression import Regressor
-from hingeline.estimators.saved_values import check_columns, require
 from hingeline.estimators.training import TrainedModel
+from hingeline.io.soundness import check_columns, check_learner, check_numbers, require
 
 _BY_COLUMN = ("centre", "non_zeros", "sum", "squares")
 _BY_LANE = ("lane.weight", "lane.target_mean", "lane.target_variance", "lane.squared_gradients")
@@ -57,9 +57,10 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
     if "adaptive" in state:
         named = state["objective"]
         objective = Objective(**named | {"loss": Loss(**named["loss"])})
-        model._learner = adaptive_learner(state["adaptive"], objective, state["n_columns"])
+        check_learner(arrays := state["adaptive"], state["n_columns"])
+        model._learner = AdaptiveLearner.from_arrays(arrays, objective, state["n_columns"], True)
     elif "scheduled" in state:
-        _check_learner(state["scheduled"], ("v", "sums"), state["n_columns"])
+        check_learner(state["scheduled"], state["n_columns"])
         model._learner = ScheduledLearner.from_arrays(state["scheduled"], state["n_columns"])
     if not model.__sklearn_is_fitted__():
         require("n_features_in_" not in vars(model), "the weights are missing")
@@ -108,32 +109,7 @@ def _check_classes(model: Classifier) -> None:
     require(distinct, "classes_ must list two or more different labels")
     if model._counts is not None:
         shape = (len(classes), 2) if model._multilabel else classes.shape
-        _check_numbers("class_counts", model._counts, shape)
-
-
-def _check_numbers(name: str, array: Any, shape: tuple[int, ...]) -> None:
-    sound = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape
-    require(sound and np.isfinite(array).all(), f"{name} must be {shape} finite doubles")
-
-
-def _check_learner(arrays: dict[str, np.ndarray], weights: tuple[str, ...], n_columns: int) -> None:
-    """`weights` names the arrays that are lanes by columns."""
-    require(isinstance(n_columns, Integral) and n_columns > 0, "n_columns must be positive")
-    check_columns(arrays["columns"], n_columns)
-    n_lanes, n_used = len(arrays["lane.intercept"]), len(arrays["columns"])
-    require(n_lanes, "the training state has no lanes")
-    for name, array in arrays.items():
-        by_prefix = {"lane": (n_lanes,), "stream": ()}.get(name.partition(".")[0], (n_used,))
-        never = name == "stream.average_from" and array.shape == () and array == np.inf
-        if name != "columns" and not never:
-            _check_numbers(name, array, (n_lanes, n_used) if name in weights else by_prefix)
-
-
-def adaptive_learner(
-    arrays: dict[str, np.ndarray], objective: Objective, n_columns: int
-) -> AdaptiveLearner:
-    _check_learner(arrays, ("z", "root", "mean"), n_columns)
-    return AdaptiveLearner.from_arrays(arrays, objective, n_columns, by_column=True)
+        check_numbers("class_counts", model._counts, shape)
 
 
 def _experience(named: dict[str, Any], n_columns: int) -> Experience:
@@ -144,9 +120,9 @@ def _experience(named: dict[str, Any], n_columns: int) -> Experience:
     counts = 0 < n_rows < 2**53 and 0 < weight < np.inf and 0 <= entries < np.inf
     require(counts, "the experience has impossible counts")
     lanes = np.stack([named[name] for name in _BY_LANE], axis=1)
-    _check_numbers("the experience by lane", lanes, (len(lanes), len(_BY_LANE)))
+    check_numbers("the experience by lane", lanes, (len(lanes), len(_BY_LANE)))
     if named.keys() & _BY_COLUMN:
         columns = np.stack([named[name] for name in _BY_COLUMN])
         shape = len(_BY_COLUMN), len(used) if "columns" in named else n_columns
-        _check_numbers("the experience by column", columns, shape)
+        check_numbers("the experience by column", columns, shape)
     return Experience(n_rows, weight, entries, used, columns, lanes)

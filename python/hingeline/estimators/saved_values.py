@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hingeline.io.soundness import check_columns, require
+
 # The types that go as text: how each is written, and read.
 _AS_TEXT: dict[type, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
     float: (repr, float),
@@ -28,11 +30,6 @@ _SPARSE = {
 _UNITS = {"U": "<u4", "S": "u1", "M": "<i8", "m": "<i8"}
 _LAST_CHARACTER = 0x10FFFF
 _FEWEST_TO_THIN = 64  # columns
-
-
-def require(condition: Any, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
 
 
 def _unit(dtype: np.dtype) -> np.dtype | None:
@@ -178,14 +175,6 @@ class Decoder:
         matrix = _SPARSE[form["type"]]((data, indices, indptr), tuple(form["shape"]))
         matrix.check_format(full_check=True)
         return matrix
-
-
-def check_columns(columns: np.ndarray, n_columns: int) -> None:
-    sound = columns.dtype.kind == "i" and columns.ndim == 1 and (columns[1:] > columns[:-1]).all()
-    require(
-        sound and (not len(columns) or 0 <= columns[0] <= columns[-1] < n_columns),
-        f"the columns in use must rise, from 0 to under {n_columns}",
-    )
 
 
 def _twister(key: np.ndarray, position: int, gauss: float | None) -> np.random.RandomState:

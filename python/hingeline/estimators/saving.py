@@ -20,9 +20,9 @@ from sklearn.base import BaseEstimator
 
 from hingeline import estimators
 from hingeline.estimators.saved_training import restore_training, training_state
-from hingeline.estimators.saved_values import Decoder, Encoder, require
+from hingeline.estimators.saved_values import Decoder, Encoder
 from hingeline.estimators.training import TrainedModel
-from hingeline.io.model_file import UNSOUND
+from hingeline.io.soundness import UNSOUND, require
 
 
 def pack(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

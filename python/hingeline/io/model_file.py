@@ -12,13 +12,10 @@ import safetensors.numpy
 
 from hingeline.io.atomic import replacing
 from hingeline.io.errors import InputError
+from hingeline.io.soundness import UNSOUND
 from hingeline.io.sources import Path
 
 VERSION = 1
-# What comes of unpacking content whose parts are missing, of a wrong type or of an absurd size.
-UNSOUND = (
-    ArithmeticError, AttributeError, LookupError, MemoryError, RecursionError, TypeError, ValueError
-)  # fmt: skip
 
 
 def section(name: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -124,7 +124,9 @@ class _Loaded:
         if len(indices):
             self.highest = max(self.highest, int(indices.take(bounds - 1).max()))
             if not self.first_zero and not indices.take(bounds, mode="clip").all():
-                self.first_zero = piece.where(bounds.searchsorted(indices.argmin(), "right") - 1)
+                self.first_zero = piece.where(
+                    int(bounds.searchsorted(indices.argmin(), "right")) - 1
+                )
 
     def _qids(self, piece: lines.Piece) -> np.ndarray:
         heads, count = piece.parsed.heads, piece.parsed.n_qids

@@ -1,0 +1,49 @@
+"""Checks of what a model file holds. Its checksum shows only that it is as it was written."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+# What comes of unpacking content whose parts are missing, of a wrong type or of an absurd size.
+UNSOUND = (
+    ArithmeticError, AttributeError, LookupError, MemoryError, RecursionError, TypeError, ValueError
+)  # fmt: skip
+_LANES_BY_COLUMNS = ("z", "root", "mean", "v", "sums")
+_NEVER_NEGATIVE = ("root", "scale", "non_zeros", "n_rows", "weight", "eta", "n_averaged")
+
+
+def require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+def check_columns(columns: np.ndarray, n_columns: int) -> None:
+    sound = columns.dtype.kind == "i" and columns.ndim == 1 and (columns[1:] > columns[:-1]).all()
+    require(
+        sound and (not len(columns) or 0 <= columns[0] <= columns[-1] < n_columns),
+        f"the columns in use must rise, from 0 to under {n_columns}",
+    )
+
+
+def check_numbers(name: str, array: Any, shape: tuple[int, ...]) -> None:
+    sound = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape
+    require(sound and np.isfinite(array).all(), f"{name} must be {shape} finite doubles")
+
+
+def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
+    """Check what a learner's `arrays` gave, and return the number of lanes."""
+    require(isinstance(n_columns, Integral) and n_columns > 0, "n_columns must be positive")
+    check_columns(arrays["columns"], n_columns)
+    n_lanes, n_used = len(arrays["lane.intercept"]), len(arrays["columns"])
+    require(n_lanes, "the training state has no lanes")
+    for name, array in arrays.items():
+        by_prefix = {"lane": (n_lanes,), "stream": ()}.get(name.partition(".")[0], (n_used,))
+        never = name == "stream.average_from" and array.shape == () and array == np.inf
+        if name != "columns" and not never:
+            check_numbers(
+                name, array, (n_lanes, n_used) if name in _LANES_BY_COLUMNS else by_prefix
+            )
+        if name.rpartition(".")[2] in _NEVER_NEGATIVE:
+            require((array >= 0).all(), f"{name} must not be negative")
+    return n_lanes
