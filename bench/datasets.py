@@ -74,7 +74,7 @@ class Ranking:
     qid_test: np.ndarray
 
 
-def _find(file: str) -> Path:
+def find_file(file: str) -> Path:
     folder = os.environ.get("HINGELINE_DATA")
     if folder and (path := Path(folder, file)).is_file():
         return path
@@ -86,7 +86,7 @@ def _find(file: str) -> Path:
 
 
 def _csv(file: str, **options: Any) -> pd.DataFrame:
-    return pd.read_csv(_find(file), **options)
+    return pd.read_csv(find_file(file), **options)
 
 
 def _split(table: pd.DataFrame, target: int | str) -> tuple:
@@ -99,7 +99,7 @@ def _plain(file: str, target: int | str, **options: Any) -> tuple:
 
 
 def _svmlight(*files: str) -> tuple:
-    return tuple(load_svmlight_files([_find(file) for file in files]))
+    return tuple(load_svmlight_files([find_file(file) for file in files]))
 
 
 def _adult() -> tuple:
@@ -120,7 +120,7 @@ def _covertype(standardise: bool = False, binary: bool = False) -> tuple:
 
 def _mnist(white: float = 255.0, binary: bool = False) -> tuple:
     def read(file: str, header: int) -> np.ndarray:
-        return np.frombuffer(gzip.decompress(_find(file).read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(gzip.decompress(find_file(file).read_bytes()), np.uint8, offset=header)
 
     parts: list[np.ndarray] = []
     for part in ("train", "t10k"):
@@ -275,7 +275,7 @@ def mq2008() -> Ranking:
     """Fold 1 of LETOR 4.0 MQ2008, dense: parts 1 to 3 to train on and part 5 to test on."""
 
     def read(*parts: int) -> list[np.ndarray]:
-        paths = [_find(f"mq2008-S{part}.txt.gz") for part in parts]
+        paths = [find_file(f"mq2008-S{part}.txt.gz") for part in parts]
         X, y, qid = zip(*(load_svmlight_file(path, query_id=True) for path in paths), strict=True)
         return [sp.vstack(X).toarray(), np.concatenate(y), np.concatenate(qid)]
 

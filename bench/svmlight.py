@@ -10,7 +10,7 @@ import numpy as np
 from sklearn import datasets
 
 import hingeline
-from bench.datasets import _find
+from bench.datasets import find_file
 from bench.file_data import text_file
 from bench.measure import Row, best_times
 
@@ -30,7 +30,7 @@ def files(quick: bool, folder: Path) -> Iterator[tuple[str, Path]]:
     datasets.dump_svmlight_file(X[rows] / np.pi, y[rows], str(path))
     yield "16 digits, written by scikit-learn", path
     for title, names in {} if quick else REAL.items():
-        path.write_bytes(b"".join(gzip.decompress(_find(name).read_bytes()) for name in names))
+        path.write_bytes(b"".join(gzip.decompress(find_file(name).read_bytes()) for name in names))
         yield title, path
 
 

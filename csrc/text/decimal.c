@@ -35,6 +35,8 @@ INLINE double power_of_two(int n) {
 /* digits x 10^power, for |power| <= MOST_FIVES. */
 INLINE double scale(uint64_t digits, int power) {
     if (digits == 0) return 0;
+    if (digits <= 1ull << 53 && -22 <= power && power <= 0)
+        return (int64_t)digits / hl_signed_tens[-2 * power];
     if (power >= 0) return (double)((wide)digits * power_of_five(power)) * power_of_two(power);
     /* A quotient of 62 or 63 bits, the last of which records a remainder, rounds like the truth. */
     const uint64_t divisor = power_of_five(-power);

@@ -40,26 +40,39 @@ static int by_index(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* Sort entries by index. One that repeats is left first. */
-static hl_fault sort_row(int64_t *indices, void *values, int64_t size, int single_precision) {
+INLINE int64_t index_at(const void *indices, int64_t e, int wide) {
+    return wide ? ((const int64_t *)indices)[e] : ((const int32_t *)indices)[e];
+}
+
+INLINE void store_index(void *indices, int64_t e, int64_t index, int wide) {
+    if (wide) ((int64_t *)indices)[e] = index;
+    else ((int32_t *)indices)[e] = (int32_t)index;
+}
+
+/* Sort the line's entries by index. */
+INLINE hl_fault sort_row(hl_text *text, int64_t end) {
+    const int64_t first = text->n_entries, size = end - first;
     Entry *entries = malloc(size * sizeof *entries);
     if (!entries) return HL_OUT_OF_MEMORY;
-    for (int64_t e = 0; e < size; e++)
-        entries[e] =
-            (Entry){indices[e], single_precision ? ((float *)values)[e] : ((double *)values)[e]};
+    for (int64_t e = first; e < end; e++)
+        entries[e - first] = (Entry){index_at(text->indices, e, text->wide_indices),
+                                     text->single_precision ? ((float *)text->values)[e]
+                                                            : ((double *)text->values)[e]};
     qsort(entries, size, sizeof *entries, by_index);
     hl_fault fault = HL_PARSED;
-    for (int64_t e = 0; e < size && fault == HL_PARSED; e++) {
-        indices[e] = entries[e].index;
-        store_real(values, e, entries[e].value, single_precision);
-        if (e && indices[e] == indices[e - 1]) indices[0] = indices[e], fault = HL_REPEATED_INDEX;
+    for (int64_t e = 0; e < size; e++) {
+        store_index(text->indices, first + e, entries[e].index, text->wide_indices);
+        store_real(text->values, first + e, entries[e].value, text->single_precision);
+        if (e && entries[e].index == entries[e - 1].index)
+            text->repeated_index = entries[e].index, fault = HL_REPEATED_INDEX;
     }
     free(entries);
     return fault;
 }
 
 INLINE hl_fault parse_line(hl_text *text, Scanner *scanner, Line *line, int single_precision) {
-    int64_t *indices = text->indices, e = text->n_entries, previous = -1;
+    const int wide = text->wide_indices;
+    int64_t e = text->n_entries, previous = -1;
     int ascending = 1;
     do {
         const char stop = advance(scanner), *word = scanner->begin, *colon = scanner->end;
@@ -89,16 +102,20 @@ INLINE hl_fault parse_line(hl_text *text, Scanner *scanner, Line *line, int sing
             return blame(text, scanner, word, HL_BAD_VALUE);
         if (UNLIKELY(e == text->entry_room)) return HL_NO_ROOM;
         ascending &= (int64_t)index > previous;
-        previous = indices[e] = index;
+        if (UNLIKELY(index > INT32_MAX && !wide)) return HL_TOO_NARROW;
+        store_index(text->indices, e, previous = index, wide);
         store_real(text->values, e++, value, single_precision);
     } while (at_space(scanner));
     if (*scanner->end != '#' && !at_line_end(scanner))
         return blame(text, scanner, scanner->begin, HL_CONTROL_BYTE);
     line->end = e;
-    if (ascending) return HL_PARSED;
-    const int64_t first = text->n_entries;
-    return sort_row(indices + first, (char *)text->values + first * (single_precision ? 4 : 8),
-                    e - first, single_precision);
+    const hl_fault fault = ascending ? HL_PARSED : sort_row(text, e);
+    if (fault == HL_PARSED && e > text->n_entries) {
+        const int64_t last = index_at(text->indices, e - 1, wide);
+        text->lowest = fewer(text->lowest, index_at(text->indices, text->n_entries, wide));
+        text->highest = last > text->highest ? last : text->highest;
+    }
+    return fault;
 }
 
 INLINE hl_fault line_of_floats(hl_text *text, Scanner *scanner, Line *line) {

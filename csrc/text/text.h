@@ -11,6 +11,7 @@
 typedef enum {
     HL_PARSED,
     HL_NO_ROOM,
+    HL_TOO_NARROW, /* an index needs 64 bits */
     HL_OUT_OF_MEMORY,
     /* The rest are faults of one line. */
     HL_CONTROL_BYTE,
@@ -43,7 +44,7 @@ typedef struct {
     int64_t size;
     int skip_bad_lines;
     int any_magnitude; /* svmlight: also take NaN, infinity and what float32 cannot hold */
-    int single_precision;
+    int single_precision, wide_indices;
     /* Vowpal Wabbit only */
     uint32_t mask;
     int hash_all, ngram;
@@ -51,13 +52,15 @@ typedef struct {
 
     hl_head *heads;
     int32_t *indptr;
-    void *indices; /* int64 from svmlight, int32 from Vowpal Wabbit */
+    void *indices;
     void *values;
     hl_name *names;      /* if wanted; a row's repeated indices are then not summed */
     char *labels, *tags; /* a line for each row */
     int64_t row_room, entry_room;
 
     int64_t n_rows, n_entries, n_lines, n_skipped, n_qids, labels_size, tags_size;
+    int64_t lowest, highest; /* of svmlight's indices */
+    int64_t repeated_index;
     int64_t fault_begin, fault_end; /* the token at fault, in line n_lines */
 } hl_text;
 

@@ -138,6 +138,8 @@ class Parsed:
     n_lines: int
     n_skipped: int
     n_qids: int
+    lowest: int
+    highest: int
 
 class Parser:
     def __init__(

@@ -3,7 +3,7 @@
 cdef extern from "text/text.h" nogil:
     enum: HL_TEXT_PADDING
     ctypedef enum hl_fault:
-        HL_PARSED, HL_NO_ROOM, HL_OUT_OF_MEMORY, HL_REPEATED_INDEX
+        HL_PARSED, HL_NO_ROOM, HL_TOO_NARROW, HL_OUT_OF_MEMORY, HL_REPEATED_INDEX
 
     ctypedef struct hl_head:
         pass
@@ -14,7 +14,7 @@ cdef extern from "text/text.h" nogil:
     ctypedef struct hl_text:
         const char *text
         int64_t size
-        bint skip_bad_lines, any_magnitude, single_precision, hash_all
+        bint skip_bad_lines, any_magnitude, single_precision, wide_indices, hash_all
         uint32_t mask
         int ngram
         const uint8_t *ignored
@@ -26,7 +26,7 @@ cdef extern from "text/text.h" nogil:
         char *labels
         char *tags
         int64_t row_room, entry_room, n_rows, n_entries, n_lines, n_skipped, n_qids
-        int64_t labels_size, tags_size, fault_begin, fault_end
+        int64_t labels_size, tags_size, lowest, highest, repeated_index, fault_begin, fault_end
 
     hl_fault hl_parse_svmlight(hl_text *)
     hl_fault hl_parse_vw(hl_text *)
@@ -34,10 +34,12 @@ cdef extern from "text/text.h" nogil:
     int64_t hl_sum_repeats(int32_t *, int64_t, int32_t *, void *, bint)
 
 TEXT_PADDING = HL_TEXT_PADDING
-HEAD = numpy.dtype([("label", "f8"), ("weight", "f8"), ("base", "f8"), ("qid", "i8"), ("line", "i8")])
+HEAD = numpy.dtype(
+    [("label", "f8"), ("weight", "f8"), ("base", "f8"), ("qid", "i8"), ("line", "i8")]
+)
 FAULTS = (
-    None, None, None, "control byte", "label", "weight", "base", "qid", "extra word", "no bar",
-    "namespace", "value", "pair", "large index", "repeated index",
+    None, None, None, None, "control byte", "label", "weight", "base", "qid", "extra word",
+    "no bar", "namespace", "value", "pair", "large index", "repeated index",
 )
 assert HEAD.itemsize == sizeof(hl_head) and len(FAULTS) == HL_REPEATED_INDEX + 1
 
@@ -48,6 +50,7 @@ cdef class Parsed:
 
     cdef readonly object heads, indptr, indices, data, names, labels, tags, fault
     cdef readonly int64_t n_lines, n_skipped, n_qids
+    cdef readonly int64_t lowest, highest  # of svmlight's indices; without any, 1 and -1
 
 
 cdef class Parser:
@@ -65,7 +68,7 @@ cdef class Parser:
     ):
         if not 0 < bits < 32:
             raise ValueError("bits must lie between 1 and 31")
-        self.vw, self.rows_per_byte, self.entries_per_byte = vw, 1 / 64., 1 / 8.
+        self.vw, self.rows_per_byte, self.entries_per_byte = vw, 1 / 64., 1 / 4.
         self.ignored = bytes([initial in ignored for initial in range(256)])
         self.options.ignored = self.ignored
         self.options.skip_bad_lines, self.options.any_magnitude = skip_bad_lines, any_magnitude
@@ -80,7 +83,7 @@ cdef class Parser:
         text.text = <const char *>pins.pin(buffer, BYTES, size + HL_TEXT_PADDING)
         if not 0 <= size < 1 << 27 or (size and text.text[size - 1] != b"\n"):
             raise Unreadable("the text must end a line, and be under 128 MiB")
-        text.size = size
+        text.size, text.lowest, text.highest = size, 1, -1
         text.row_room = <int64_t>(size * self.rows_per_byte) + 16
         text.entry_room = <int64_t>(size * self.entries_per_byte) + 1024
         while (parsed := self.attempt(&text, naming)) is None:
@@ -97,7 +100,7 @@ cdef class Parser:
         if room > INT32_MAX:
             raise MemoryError
         heads, indptr = empty(5 * text.row_room), empty(text.row_room + 1, "i4")
-        indices = empty(room, "i4" if self.vw else "i8")
+        indices = empty(room, "i8" if text.wide_indices else "i4")
         data = empty(room, "f4" if text.single_precision else "f8")
         names, lines = empty((room, 4), "i4") if naming else None, empty(2 * lines_room, "u1")
         text.heads = <hl_head *>pins.doubles(heads, 0)
@@ -111,6 +114,9 @@ cdef class Parser:
             fault = hl_parse_vw(&text) if self.vw else hl_parse_svmlight(&text)
         if fault == HL_OUT_OF_MEMORY:
             raise MemoryError
+        if fault == HL_TOO_NARROW:
+            plan.wide_indices = self.options.wide_indices = True
+            return None
         if fault == HL_NO_ROOM:
             if text.n_rows == text.row_room:
                 plan.row_room *= 2
@@ -125,8 +131,9 @@ cdef class Parser:
         parsed.labels = text.labels[: text.labels_size]
         parsed.tags = text.tags[: text.tags_size] if text.tags_size > text.n_rows else None
         parsed.n_lines, parsed.n_skipped, parsed.n_qids = text.n_lines, text.n_skipped, text.n_qids
+        parsed.lowest, parsed.highest = text.lowest, text.highest
         if fault == HL_REPEATED_INDEX:
-            parsed.fault = FAULTS[fault], b"%d" % indices[text.n_entries]
+            parsed.fault = FAULTS[fault], b"%d" % text.repeated_index
         elif fault != HL_PARSED:
             parsed.fault = FAULTS[fault], text.text[text.fault_begin : text.fault_end]
         return parsed

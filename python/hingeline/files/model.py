@@ -12,7 +12,7 @@ from hingeline._core import Batch
 from hingeline.engine.problem import Weights
 from hingeline.engine.scoring import Scorer
 from hingeline.features.slots import Slots
-from hingeline.files import inspection
+from hingeline.files import inspection, soundness
 from hingeline.files.evaluation import Evaluation
 from hingeline.files.options import Goal, grouped
 from hingeline.files.outputs import Outputs, Writer, probabilities
@@ -252,7 +252,10 @@ class FileModel:
             raise ValueError("the weights do not match the features")
         labels, learner = Labels.from_state(content["labels"]), from_section(arrays, "learner")
         summary, names = content["summary"], dict(content["names"])
-        return cls(content["reader"], labels, task, slots, weights, learner, summary, names)
+        soundness.check(
+            model := cls(content["reader"], labels, task, slots, weights, learner, summary, names)
+        )
+        return model
 
 
 def _skipped(reader: Reader) -> dict[str, int]:

@@ -22,6 +22,7 @@ from hingeline.io import model_file
 from hingeline.io.ahead import ahead
 from hingeline.io.errors import InputError
 from hingeline.io.labels import Labels
+from hingeline.io.soundness import soundly
 
 _PATIENCE = 3  # passes without a better hold-out loss
 _CHECKPOINT_SECONDS = 60
@@ -87,7 +88,8 @@ class Trainer:
                 f"{self.passes.checkpoint} is not a checkpoint of these files and options. To "
                 "train on from it, give it to -i; to start afresh, leave out --resume."
             )
-        model, run = FileModel.unpack(content, arrays), content["run"]
+        with soundly(self.passes.checkpoint):
+            model, run = FileModel.unpack(content, arrays), content["run"]
         self.start_from(model, model.task)
         self.position, self.tally = Position(**run["position"]), Tally(**run["tally"])
         self._last_row = self.tally.cost, self.tally.weight
@@ -244,6 +246,10 @@ class Trainer:
     @staticmethod
     def _weights(learner: AdaptiveLearner, width: int) -> Weights:
         coef, intercept = learner.weights()
+        if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+            raise InputError(
+                "The weights overflowed: values, labels or weights are extreme in size."
+            )
         return Weights(np.ascontiguousarray(coef[:, :width]), intercept)
 
     def summary(self, n_passes: int) -> dict[str, Any]:

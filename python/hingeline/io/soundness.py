@@ -1,9 +1,13 @@
 """Checks of what a model file holds. Its checksum shows only that it is as it was written."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+from hingeline.io.errors import InputError
 
 # What comes of unpacking content whose parts are missing, of a wrong type or of an absurd size.
 UNSOUND = (
@@ -47,3 +51,12 @@ def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
         if name.rpartition(".")[2] in _NEVER_NEGATIVE:
             require((array >= 0).all(), f"{name} must not be negative")
     return n_lanes
+
+
+@contextmanager
+def soundly(path: Any) -> Iterator[None]:
+    """Around the unpacking of a file's content."""
+    try:
+        yield
+    except UNSOUND as error:
+        raise InputError(f"{path} does not hold a sound model: {error!r}") from error

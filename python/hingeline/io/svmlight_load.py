@@ -119,14 +119,11 @@ class _Loaded:
         self.y, self.qid = lists if multi else y.finish(), qid.finish()
 
     def _note_range(self, piece: lines.Piece) -> None:
-        """Rows are sorted, so only their ends need be looked at."""
-        indices, bounds = piece.parsed.indices, piece.parsed.indptr
-        if len(indices):
-            self.highest = max(self.highest, int(indices.take(bounds - 1).max()))
-            if not self.first_zero and not indices.take(bounds, mode="clip").all():
-                self.first_zero = piece.where(
-                    int(bounds.searchsorted(indices.argmin(), "right")) - 1
-                )
+        parsed = piece.parsed
+        self.highest = max(self.highest, parsed.highest)
+        if parsed.lowest == 0 and not self.first_zero:
+            row = parsed.indptr.searchsorted(parsed.indices.argmin(), "right") - 1
+            self.first_zero = piece.where(int(row))
 
     def _qids(self, piece: lines.Piece) -> np.ndarray:
         heads, count = piece.parsed.heads, piece.parsed.n_qids

@@ -15,6 +15,7 @@ from hingeline.io.errors import InputError
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features
 from hingeline.io.rows import Rows
+from hingeline.io.soundness import require
 from hingeline.io.sources import HEAD_SIZE, Source, Stream
 
 _MOST_THREADS = 4  # beyond which the learner is the limit, and read-ahead only costs memory
@@ -34,6 +35,10 @@ class TextReader:
 
     skip_bad_lines = False
     n_skipped = 0
+
+    def __post_init__(self) -> None:
+        require(self.base in (0, 1) and self.folded in (0, 1), "the reader is impossible")
+        self._parser(False)  # which checks the rest
 
     @property
     def features(self) -> Features:
@@ -55,11 +60,11 @@ class TextReader:
         self.n_skipped, n_threads = 0, min(available_cores(), _MOST_THREADS)
         parser = self._parser(self.skip_bad_lines)
         for piece in lines.parse(lines.chunks_of(sources), parser, n_threads, self._to_rows):
-            rows, lowest, highest = piece.extra
+            rows = piece.extra
             self.n_skipped += piece.parsed.n_skipped
             if learn:
-                self.base = min(self.base, lowest)
-                self.folded |= highest >> self.bits > 0
+                self.base = min(self.base, piece.parsed.lowest)
+                self.folded |= piece.parsed.highest >> self.bits > 0
             if labels is None:
                 rows.labels[:] = np.nan
             elif len(rows):
@@ -79,22 +84,20 @@ class TextReader:
         )
         return rows
 
-    def _to_rows(self, chunk: lines.Chunk, parsed: _core.Parsed) -> tuple[Rows, int, int]:
-        """Also the range of svmlight's indices."""
+    def _to_rows(self, chunk: lines.Chunk, parsed: _core.Parsed) -> Rows:
         heads = (parsed.heads[name].copy() for name in ("label", "weight", "base"))
         rows = Rows(parsed.indptr, parsed.indices, parsed.data, *heads).trimmed()  # type: ignore[arg-type]
         rows.tags, rows.done = parsed.tags, chunk.done
-        return rows, *((1, 0) if self.format == "vw" else self._fold(rows))
+        return self._fold(rows, parsed.highest)
 
-    def _fold(self, rows: Rows) -> tuple[int, int]:
-        """Make keys of the indices, and return their range."""
-        lowest, highest = int(rows.indices.min(initial=1)), int(rows.indices.max(initial=0))
-        rows.indices = rows.indices.astype(np.int32)
-        if highest >> self.bits:
+    def _fold(self, rows: Rows, highest: int) -> Rows:
+        """Make keys of the indices."""
+        rows.indices = rows.indices.astype(np.int32, copy=False)
+        if highest >= 1 << self.bits:
             rows.indices &= (1 << self.bits) - 1
             count = _core.sum_repeats(rows.indptr, rows.indices, rows.data)
             rows.indices, rows.data = rows.indices[:count], rows.data[:count]
-        return lowest, highest
+        return rows
 
     def read_data(self, data: Any, labels: Labels | None) -> Iterator[Rows]:
         from hingeline.io.matrices import csr_pieces
@@ -105,8 +108,7 @@ class TextReader:
             keys = piece.indices.astype(np.int64) + (self.format == "svmlight") * self.base
             unlabelled = np.full(piece.shape[0], np.nan)
             rows = Rows(piece.indptr.astype(np.int32), keys, piece.data.astype(float), unlabelled)
-            self._fold(rows)
-            yield rows
+            yield self._fold(rows, int(keys.max(initial=0)))
 
     def names(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
         if self.format == "svmlight":
