@@ -18,7 +18,7 @@ def duration(seconds: float) -> str:
 
 def table_line(row: Row) -> str:
     ratio = f"{row.ratio:.1f}x" if row.met else f"**{row.ratio:.1f}x, missed**"
-    cells = row.work, duration(row.ours), duration(row.peer), ratio, f"{row.target:g}x", row.note
+    cells = row.work, duration(row.ours), duration(row.peer), ratio, f"{row.target:.3g}x", row.note
     return f"| {' | '.join(cells)} |"
 
 
