@@ -20,7 +20,7 @@ def test_a_pass_has_every_row_once_and_each_buffer_mirrors_the_file(small_buffer
     whole = Rows(X.indptr, X.indices, X.data, numbers, weights=numbers + 1, base=-numbers)
     stored = cache.Cache(io.BytesIO(), "test")
     stored.fill(whole.take(part) for part in np.split(np.arange(9000), [1, 4000]))
-    buffers, seen = stored.buffers(np.random.default_rng(0)), []
+    buffers, seen = stored.buffers(0), []
     assert len(buffers) > 5
     for buffer in buffers:
         rows, at = stored.read(buffer), stored.row_numbers(buffer)

@@ -199,3 +199,19 @@ def square_sum(values):
     for i in range(pins.size):
         total += items[i] * items[i]
     return total
+
+
+cdef extern from "random.h" nogil:
+    uint64_t scramble(uint64_t)
+    void permute(int32_t *, int64_t, uint64_t *)
+
+
+def permutation(int32_t count, uint64_t seed, uint64_t stream=0):
+    """Quicker than NumPy's, whose import alone a short command would notice."""
+    cdef Pins pins = Pins.__new__(Pins)
+    order = numpy.arange(count, dtype="i4")
+    cdef int32_t *items = <int32_t *>pins.pin(order, INT32 | WRITABLE, count)
+    seed = scramble(scramble(seed) + stream)
+    with nogil:
+        permute(items, count, &seed)
+    return order

@@ -44,7 +44,7 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
     settings = replace(task.settings, max_epochs=passes.passes or MOST_EPOCHS, tol=TOLERANCE)
 
     def read(seed: int) -> Iterator[blocks.Block]:
-        for rows, _, place in feed.loads(np.random.default_rng([passes.seed, seed])):
+        for rows, _, place in feed.loads(seed):
             batch = labelled(slots.find(rows), task, feed.labels)
             used = np.arange(len(rows)) if batch.weights is None else np.flatnonzero(batch.weights)
             if len(used):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline._core import permutation
 from hingeline.files.display import Display
 from hingeline.files.options import Passes
 from hingeline.io import cache as caches
@@ -29,16 +30,14 @@ class Load(NamedTuple):
     place: Any = None  # the blocks of the cache that the rows fill
 
 
-def _order(count: int, random: Any) -> np.ndarray:
-    order = np.arange(count, dtype=np.int32)
-    if random is not None:
-        random.shuffle(order)
-    return order
+def _order(count: int, seed: int | None, number: int) -> np.ndarray:
+    """For the load of that number, from 1."""
+    return np.arange(count, dtype=np.int32) if seed is None else permutation(count, seed, number)
 
 
-def generator(passes: Passes, number: int) -> Any:
+def seed_of(passes: Passes, number: int) -> int | None:
     """For a model's pass of that number; None to keep the rows in order."""
-    return np.random.default_rng([passes.seed, number]) if passes.shuffle else None
+    return passes.seed + (number % 2**32 << 32) if passes.shuffle else None
 
 
 class DirectFeed:
@@ -47,10 +46,10 @@ class DirectFeed:
     def __init__(self, sources: list[Source], reader: Reader, labels: Labels):
         self.sources, self.reader, self.labels = sources, reader, labels
 
-    def loads(self, random: Any) -> Iterator[Load]:
+    def loads(self, seed: int | None) -> Iterator[Load]:
         batches = self.reader.read(self.sources, self.labels, learn=True)
-        for rows in batches if random is None else _windows(batches):
-            yield Load(rows, _order(len(rows), random))
+        for number, rows in enumerate(batches if seed is None else _windows(batches), 1):
+            yield Load(rows, _order(len(rows), seed, number))
 
 
 def _windows(batches: Iterable[Rows]) -> Iterator[Rows]:
@@ -132,15 +131,15 @@ class CachedFeed:
             return numbers % passes.holdout_period == 0
         return numbers > passes.holdout_after
 
-    def loads(self, random: Any) -> Iterator[Load]:
+    def loads(self, seed: int | None) -> Iterator[Load]:
         """Held-out rows are there, without their labels."""
-        buffers = self.cache.buffers(random)
+        buffers = self.cache.buffers(seed)
         for number, buffer in enumerate(buffers, 1):
             rows = self.cache.read(buffer)
             rows.done = number / len(buffers)
             if self.passes.holds_out:
                 rows.labels[self._is_held_out(buffer)] = np.nan
-            yield Load(rows, _order(len(rows), random), buffer)
+            yield Load(rows, _order(len(rows), seed, number), buffer)
 
     def held_out(self) -> Iterator[Rows]:
         for buffer in self.cache.buffers(None, self.passes.holdout_after or 0):

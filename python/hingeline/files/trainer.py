@@ -12,7 +12,7 @@ from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.engine.problem import Weights
 from hingeline.features.slots import Slots
 from hingeline.files.display import Display
-from hingeline.files.feeds import CachedFeed, DirectFeed, Load, generator
+from hingeline.files.feeds import CachedFeed, DirectFeed, Load, seed_of
 from hingeline.files.model import FileModel, scored
 from hingeline.files.options import Goal, Passes
 from hingeline.files.progressive import Tally
@@ -143,7 +143,7 @@ class Trainer:
     def _prepare(self) -> Iterator[_Ready]:
         """Runs on another thread, ahead of the learner. It alone uses the reader and the slots."""
         feed, passes, position, task = self.feed, self.passes, self.position, self.task
-        loads = feed.loads(generator(passes, position.passes_before + position.passes))
+        loads = feed.loads(seed_of(passes, position.passes_before + position.passes))
         n_rows, since = 0, time.monotonic()
         for load in islice(loads, position.loads, None):
             rows, order, _ = load

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -30,17 +29,17 @@ def map_ahead(
     """
     source, drawing, stopped = iter(items), threading.Lock(), threading.Event()
     permits = threading.Semaphore(n_threads + 1)
-    results: SimpleQueue[Future[Any]] = SimpleQueue()
+    outcomes: SimpleQueue[SimpleQueue[Any]] = SimpleQueue()  # each gets a result and an error
 
     def produce() -> None:
-        result: Future[Any] = Future()
+        outcome: SimpleQueue[Any] = SimpleQueue()
         try:
             with drawing:
-                results.put(result)
+                outcomes.put(outcome)
                 item = next(source)
-            result.set_result(work(item))
+            outcome.put((work(item), None))
         except BaseException as error:
-            result.set_exception(error)
+            outcome.put((None, error))
 
     def run() -> None:
         while permits.acquire() and not stopped.is_set():
@@ -52,9 +51,14 @@ def map_ahead(
     for _ in range(n_threads):
         threading.Thread(target=run, daemon=True).start()
     try:
-        while not isinstance((result := results.get()).exception(), StopIteration):
+        while True:
+            result, error = outcomes.get().get()
+            if isinstance(error, StopIteration):
+                return
+            if error:
+                raise error
             permits.release()
-            yield result.result()
+            yield result
     finally:
         stopped.set()
         permits.release(n_threads)

@@ -14,6 +14,7 @@ from typing import IO, Any, Self
 
 import numpy as np
 
+from hingeline._core import permutation
 from hingeline.io.errors import InputError
 from hingeline.io.rows import Rows
 from hingeline.io.sources import Path
@@ -60,7 +61,8 @@ class Cache:
         entries = rows.indptr.astype(np.int64)
         size = entries * (4 + rows.data.itemsize) + np.arange(len(entries)) * _HEAD.itemsize
         cuts = np.linspace(0, size[-1], 2 + size[-1] // BLOCK_SIZE)
-        cuts = np.unique(size.searchsorted(cuts))
+        cuts = size.searchsorted(cuts)
+        cuts = cuts[np.diff(cuts, prepend=-1) > 0]
         first, entry = cuts[:-1], entries[cuts[:-1]]
         offsets = starts + np.stack(
             [first * _HEAD.itemsize, entry * 4, entry * rows.data.itemsize], 1
@@ -97,14 +99,14 @@ class Cache:
         cache.n_rows = int(cache.blocks[:, _N_ROWS].sum())
         return cache if ((cache.blocks >= 0) & (cache.blocks <= start)).all() else None
 
-    def buffers(self, random: np.random.Generator | None, from_row: int = 0) -> list[np.ndarray]:
+    def buffers(self, seed: int | None, from_row: int = 0) -> list[np.ndarray]:
         """The blocks of one pass, in groups to be read together: as written, or shuffled."""
         numbers = np.flatnonzero(self.blocks[:, _FIRST_ROW] + self.blocks[:, _N_ROWS] > from_row)
         count = -(-len(numbers) // BLOCKS_IN_A_BUFFER)
-        if random is None or not count:
+        if seed is None or not count:
             return np.array_split(numbers, count) if count else []
-        stretches = np.array_split(numbers, range(count, len(numbers), count))
-        dealt = np.concatenate([random.permutation(stretch) for stretch in stretches])
+        stretches = np.arange(len(numbers)) // count
+        dealt = numbers[np.lexsort([permutation(len(numbers), seed), stretches])]
         return [dealt[start::count] for start in range(count)]
 
     def row_numbers(self, buffer: np.ndarray) -> np.ndarray:

@@ -97,15 +97,15 @@ class Labels:
     def _note_numbers(self, numbers: np.ndarray, spell: Callable[[], Sequence[str]]) -> np.ndarray:
         if self.many:
             return numbers
-        distinct = np.unique(numbers)
-        new = [value for value in distinct[: MOST_CLASSES + 1].tolist() if value == value]
-        new = [value for value in new if value not in self.spellings]
+        distinct = np.unique(numbers, return_counts=True)[0][: MOST_CLASSES + 1].tolist()
+        new = {value for value in distinct if value == value} - self.spellings.keys()
         if len(self.spellings) + len(new) > MOST_CLASSES:
             self.many, self.spellings = True, {}
         elif new:
-            words, rows = spell(), np.flatnonzero(np.isin(numbers, new))
-            rows = rows[np.unique(numbers[rows], return_index=True)[1]]
-            self.spellings.update((float(numbers[row]), words[row]) for row in rows.tolist())
+            words, rows = spell(), np.unique(numbers, return_index=True)[1].tolist()
+            self.spellings |= {
+                x: words[row] for x, row in zip(distinct, rows, strict=True) if x in new
+            }
         return numbers
 
     def _add(self, word: str, where: Callable[[], str]) -> None:
