@@ -158,3 +158,36 @@ def assign_slots(
     indices: np.ndarray, slots: np.ndarray, keys: np.ndarray, n_slots: int
 ) -> tuple[int, int]: ...
 def find_slots(indices: np.ndarray, slots: np.ndarray) -> None: ...
+
+class Framed:
+    text: np.ndarray
+    lines: np.ndarray
+    ends: np.ndarray
+    widths: np.ndarray
+    fault: tuple[str, bytes, int] | None
+    n_lines: int
+    n_skipped: int
+    used: int
+
+def frame_records(
+    text: bytes | memoryview,
+    at_end: bool,
+    separator: bytes,
+    out_separator: int,
+    quote: int,
+    *,
+    backslash: bool = False,
+    wary: bool = False,
+    skip_bad_lines: bool = False,
+    width: int = 0,
+    lines_to_pass: int = 0,
+    header: bytes = b"",
+    most: int = ...,
+) -> Framed: ...
+def read_numbers(offsets: np.ndarray, text: np.ndarray, mark: int) -> np.ndarray: ...
+def hash_words(
+    offsets: np.ndarray, text: bytes, seed: int, bits: int, ngram: int, naming: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+def assemble(
+    parts: list[tuple[Any, ...]], n_rows: int, single_precision: bool = True
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

@@ -12,7 +12,7 @@ from hingeline.io import lines
 from hingeline.io.atomic import check_outputs, writing
 from hingeline.io.errors import InputError
 from hingeline.io.formats import TABLE_FORMATS, text_format
-from hingeline.io.options import Layout
+from hingeline.io.options import Layout, given
 from hingeline.io.sources import Path, Paths, Source, find_sources
 
 Items = TypeVar("Items", bound=Any)  # with a length, and `take`
@@ -70,7 +70,7 @@ def sample(
     ----------
     paths : path, glob, list of those, or "-" for stdin
     train, test : path, default=None
-        Either or both.
+        Either or both. A table's sample is CSV, TSV, JSON Lines or Parquet, as its name says.
     train_rows, test_rows : int, default=None
         The size of each.
     seed : int, default=0
@@ -91,22 +91,24 @@ def sample(
     check_outputs([train, test], sources)
     total = sum(size for _, size in wanted.values())
 
-    if (how.format or text_format(sources[0]) or "csv") in TABLE_FORMATS:
+    as_table = bool(set(given(how)) - {"format", "skip_bad_lines"})
+    if (how.format or text_format(sources[0], as_table) or "csv") in TABLE_FORMATS:
         from hingeline.io.table_copy import TableCopy
 
         table = TableCopy(sources, how)
         chosen, count = reservoir(table.batches(), table.join, total, seed)
-        write = table.write
+        write, skipped = table.write, table.n_skipped
     else:
         chosen, count = reservoir(_text_rows(sources), np.concatenate, total, seed)
-        write = _write_lines
+        write, skipped = _write_lines, 0
     if chosen is None:
         raise InputError(f"The samples need {total:,} rows, but there are only {count:,}.")
     with ExitStack() as stack:
         for path, size in wanted.values():
             write(chosen[:size], stack.enter_context(writing(path)), path)
             chosen = chosen[size:]
-    return {"rows": count} | {f"{name}_rows": size for name, (_, size) in wanted.items()}
+    counts = {"rows": count} | {f"{name}_rows": size for name, (_, size) in wanted.items()}
+    return counts | ({"skipped_lines": skipped} if skipped else {})
 
 
 def _write_lines(rows: Any, file: Any, path: Path) -> None:

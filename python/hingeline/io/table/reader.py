@@ -1,0 +1,178 @@
+"""The reader of tables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+
+from hingeline.features.columns import Column, Encoder
+from hingeline.io.errors import InputError, shown
+from hingeline.io.formats import DEFAULT_BITS
+from hingeline.io.labels import Labels
+from hingeline.io.options import Features, Layout
+from hingeline.io.rows import Rows
+from hingeline.io.sources import Source
+from hingeline.io.table import opening, schema
+from hingeline.io.table.blocks import Table, folded
+from hingeline.io.table.columnar import FrameTable
+from hingeline.io.table.dialects import Expected
+from hingeline.io.table.scan import Scan
+
+_HEADINGS = {
+    "number": "Numbers",
+    "category": "Categories",
+    "text": "Text",
+    "date": "Dates",
+    "time": "Times",
+    None: "Empty",
+}
+
+
+class TableReader:
+    """A hashed key is below 2^bits. From there up, keys are numbered as their features appear."""
+
+    format = "table"
+
+    def __init__(self, features: Features, layout: Layout, columns: list[Column], by_name: bool):
+        opening.check(layout)
+        self.features, self.layout = features, layout
+        self.columns, self.by_name = columns, by_name
+        self.bits, self.n_skipped = features.bits or DEFAULT_BITS["table"], 0
+        self.encoder = Encoder(self.bits, features.ngram or 1, sum(len(c.keys) for c in columns))
+        self.has_target = False  # of the last table
+        # If not None, the names of the hashed keys in the last rows.
+        self.words: dict[int, tuple[str, str]] | None = None
+        self._notes: list[str] = []
+
+    @classmethod
+    def planned(cls, features: Features, layout: Layout) -> Self:
+        if features.target is None:
+            raise InputError("Name the column to predict with --target.")
+        if features.hash is not None:
+            raise InputError("--hash does not apply to tables.")
+        bits, ngram = features.bits or DEFAULT_BITS["table"], features.ngram or 1
+        return cls(replace(features, bits=bits, ngram=ngram), layout, [], False)
+
+    @classmethod
+    def restored(cls, state: dict[str, Any], layout: Layout) -> Self:
+        options = {k: tuple(v) if isinstance(v, list) else v for k, v in state["features"].items()}
+        columns = [Column(**column | {"keys": dict(column["keys"])}) for column in state["columns"]]
+        return cls(Features(**options), layout, columns, state["by_name"])
+
+    def state(self) -> dict[str, Any]:
+        options = {
+            k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self.features).items()
+        }
+        columns = [vars(column) | {"keys": dict(column.keys)} for column in self.columns]
+        return {"format": "table", "features": options, "by_name": self.by_name, "columns": columns}
+
+    # ---- Reading ----
+
+    def _expected(self) -> Expected:
+        if not self.columns:
+            return Expected(schema.wanted_names(self.features))
+        names = {folded(column.name) for column in self.columns if self.by_name}
+        n_features = sum(column.role == "feature" and bool(column.kind) for column in self.columns)
+        return Expected(names, not self.by_name, n_features == 1)
+
+    def _scan(self, table: Table, labels: Labels | None, learn: bool) -> Scan:
+        is_first = not self.columns
+        if is_first:
+            self.columns, self.by_name = schema.plan(table, self.features), table.names is not None
+            self._notes = [f"{table.name}: {'; '.join(table.notes)}."] * bool(table.notes)
+        features = [c for c in self.columns if c.role == "feature" and (c.kind or learn)]
+        others = [c for c in self.columns if c.role in ("target", "weight") and labels is not None]
+        needed = [column for column in features if column.kind] + others * learn
+        places = schema.match(self.columns, self.by_name, table, needed)
+        used = {column: places[column] for column in features + others if column in places}
+        self.has_target = any(column.role == "target" for column in used)
+        return Scan(table, self.layout, used, labels, learn, is_first)
+
+    def _rows(self, scan: Scan, learn: bool) -> Iterator[Rows]:
+        for block in scan.blocks():
+            values, labels, weights, n_bad = scan.read(block)
+            self.n_skipped += block.n_skipped + n_bad
+            if len(labels):
+                rows = Rows(*self.encoder.encode(values, len(labels), learn), labels, weights)
+                rows.done = block.done
+                if self.words is not None:
+                    self.words = self.encoder.hashed_names(values)
+                yield rows.trimmed()
+
+    def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
+        self.n_skipped, before = 0, 0
+        for source, table in opening.tables(sources, self.layout, self._expected):
+            if table.names is None and not table.sample.size and table.width == 1:
+                list(table.blocks([]))  # only empty rows, unless this finds a fault
+                continue
+            scan, total = self._scan(table, labels, learn), sum(s.size for s in sources) or 1
+            for rows in self._rows(scan, learn):
+                rows.done = (before + rows.done * source.size) / total
+                yield rows
+            before += source.size
+
+    def read_data(self, data: Any, labels: Labels | None) -> Iterator[Rows]:
+        self.n_skipped, scan = 0, self._scan(FrameTable(data), labels, False)
+        return self._rows(scan, False)
+
+    # ---- Telling ----
+
+    def named(self) -> dict[int, tuple[str, str]]:
+        """The column and the part of it that each key stands for, unless it is hashed."""
+        first = 1 << self.bits
+        return {first + n: (c.name, part) for c in self.columns for part, n in c.keys.items()}
+
+    def names(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
+        found, wanted = self.named(), keys[self.is_hashed(keys)]
+        searched = (sources if thorough else sources[:1]) if len(wanted) else []
+        for _, table in opening.tables(searched, self.layout, self._expected):
+            hashed = [c for c in self.columns if c.role == "feature" and c.hashes]
+            places = schema.match(self.columns, self.by_name, table, hashed)
+            scan = Scan(table, self.layout, {c: places[c] for c in hashed}, None, False, False)
+            for block in scan.blocks() if thorough else [table.sample]:
+                values, labels, *_ = scan.read(block)
+                names = self.encoder.hashed_names(values, wanted)
+                found |= names
+                if not len(wanted := np.setdiff1d(wanted, [*names])):
+                    break
+        return {key: "".join(found[key]) for key in keys.tolist() if key in found}
+
+    def is_hashed(self, keys: np.ndarray) -> np.ndarray:
+        return keys < 1 << self.bits
+
+    def describe(self) -> list[str]:
+        groups: dict[str, list[str]] = {
+            heading: [] for heading in ("Target", "Weights", *_HEADINGS.values(), "Ignored")
+        }
+        for column in self.columns:
+            roles = {"target": "Target", "weight": "Weights", "ignored": "Ignored"}
+            groups[roles.get(column.role) or _HEADINGS[column.kind]].append(_summary(column))
+        sentences = [f"{title}: {_runs(names)}." for title, names in groups.items() if names]
+        if commas := [column.name for column in self.columns if column.style == ","]:
+            sentences.append(f"Decimal commas in {schema.listed(commas)}.")
+        if gaps := sorted({gap for column in self.columns for gap in column.gaps}):
+            sentences.append(f"Taken as missing: {schema.listed([*map(shown, gaps)])}.")
+        if any(column.hashes for column in self.columns):
+            grams = f", with runs of up to {self.encoder.ngram} words" * (self.encoder.ngram > 1)
+            sentences.append(f"Words and further values are hashed into {self.bits} bits{grams}.")
+        return self._notes + sentences
+
+
+def _summary(column: Column) -> str:
+    if column.role == "feature" and column.kind == "category":
+        return f"{column.name} ({len(column.keys):,}{'+' * column.hashes})"
+    return f"{column.name} ({column.style})" if "%" in column.style else column.name
+
+
+def _runs(names: list[str]) -> str:
+    """With "columns 1-54" for so many that have no names."""
+    runs: list[str] = []
+    for name in names:
+        last, this = (re.fullmatch(r"columns? (\d+)-?(\d*)", n) for n in (["", *runs][-1], name))
+        if last and this and int(this[1]) == int(last[2] or last[1]) + 1:
+            runs[-1] = f"columns {last[1]}-{this[1]}"
+        else:
+            runs.append(name)
+    return schema.listed(runs, 30)

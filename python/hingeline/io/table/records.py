@@ -1,0 +1,196 @@
+"""A stream of text as chunks of whole records, which DuckDB splits and converts side by side."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO, Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from hingeline import _core
+from hingeline.io.errors import InputError, shown
+from hingeline.io.sources import HEAD_SIZE, Source
+from hingeline.io.table import blocks, duck
+
+LONGEST_RECORD = 16 << 20
+UNIT_SEPARATOR = "\x1f"
+_LINES_IN_A_HEAD = 20
+_QUOTE_CURE = "If quotes are plain text here, give --quote none."
+_SKIP_CURE = "--skip-bad-lines passes over such lines."
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # "" for one column; " " for runs of blanks
+    quote: str = ""
+    backslash: bool = False  # escapes a quote
+    wary: bool = False  # no quote has been seen, so one that joins whole lines is suspect
+    width: int = 0
+    lines_to_pass: int = 0
+    header: bytes = b""  # dropped where it recurs, as it does in files that were joined
+
+    @property
+    def delimiter(self) -> str:
+        """Between the fields of framed text."""
+        return self.separator if self.separator in (",", ";", "|", "\t") else UNIT_SEPARATOR
+
+    def frame(
+        self, text: Any, at_end: bool, skip: bool, most: int, line: int = 0, delimiter: str = ""
+    ) -> _core.Framed:
+        return _core.frame_records(
+            text,
+            at_end,
+            self.separator.encode(),
+            ord(delimiter or self.delimiter),
+            ord(self.quote or "\0"),
+            backslash=self.backslash,
+            wary=self.wary,
+            skip_bad_lines=skip,
+            width=self.width,
+            lines_to_pass=self.lines_to_pass - line,
+            header=self.header,
+            most=most,
+        )
+
+
+@dataclass
+class Chunk:
+    """Records as RFC 4180 has them."""
+
+    name: str
+    text: bytes
+    lines: np.ndarray  # where each record starts in its file
+    ends: np.ndarray  # in the text
+    n_skipped: int
+    done: float = 0.0
+
+    @property
+    def where(self) -> Callable[[int], str]:
+        name, lines = self.name, self.lines
+        return lambda row: f"{name}, line {lines[row]}"
+
+    def record(self, row: int) -> bytes:
+        return self.text[self.ends[row - 1] if row else 0 : self.ends[row]]
+
+    def without(self, rows: list[int]) -> "Chunk":
+        kept = np.delete(np.arange(len(self.lines)), rows)
+        text, sizes = b"".join(map(self.record, kept)), np.diff(self.ends, prepend=0)[kept]
+        skipped = self.n_skipped + len(rows)
+        return Chunk(self.name, text, self.lines[kept], sizes.cumsum(), skipped, self.done)
+
+
+def _chunk(name: str, framed: _core.Framed, line: int, done: float = 0.0) -> Chunk:
+    lines = framed.lines.astype(np.int64) + line + 1
+    return Chunk(name, framed.text.tobytes(), lines, framed.ends, framed.n_skipped, done)
+
+
+def head_of(source: Source) -> tuple[bytes, bool]:
+    """Enough of the start to judge by, and whether that is all."""
+    head, size = source.head, HEAD_SIZE
+    if len(head) == size and head.count(b"\n") + head.count(b"\r") < _LINES_IN_A_HEAD:
+        source.spool()
+        with source.open() as stream:
+            head = stream.read(size := LONGEST_RECORD)
+    if b"\0" in head[:1024]:
+        raise InputError(f"{source.name} is not UTF-8 text. Save it as CSV in UTF-8.")
+    return head, len(head) < size
+
+
+def first_chunk(name: str, head: bytes, at_end: bool, dialect: Dialect) -> Chunk:
+    return _chunk(
+        name, dialect.frame(head, at_end, True, blocks.rows_in_a_sample(dialect.width)), 0
+    )
+
+
+def chunks(source: Source, dialect: Dialect, skip: bool) -> Iterator[Chunk]:
+    buffer, most = memoryview(bytearray(blocks.BLOCK_BYTES)), blocks.rows_in_a_block(dialect.width)
+    line = filled = 0
+    at_end = False
+    with source.open() as stream:
+        while filled or not at_end:
+            if not at_end:
+                filled += stream.readinto(buffer[filled:])
+                at_end = filled < len(buffer)
+            framed = dialect.frame(buffer[:filled], at_end, skip, most, line)
+            yield _chunk(source.name, framed, line, stream.position / (source.size or 1))
+            line += framed.n_lines
+            if framed.fault:
+                raise InputError(
+                    f"{source.name}, line {line + 1}: {_fault(dialect, *framed.fault)}"
+                )
+            rest = buffer[framed.used : filled]
+            if (filled := len(rest)) == len(buffer):
+                if filled >= LONGEST_RECORD:
+                    raise InputError(
+                        f"{source.name}, line {line + 1}: the row is longer than the limit of "
+                        f"{LONGEST_RECORD >> 20} MiB, or a quote in it is never closed."
+                    )
+                buffer = memoryview(bytearray(2 * filled))
+            buffer[:filled] = rest
+
+
+def _fault(dialect: Dialect, kind: str, line: bytes, width: int) -> str:
+    if kind == "width":
+        return (
+            f"{shown(line)} has {width} field{'s' * (width > 1)}, and the table {dialect.width}. "
+            f"If it is misread, give --separator, --quote or --skip-rows; {_SKIP_CURE}"
+        )
+    what = "has text after a closing quote" if kind == "stray quote" else "leaves a quote open"
+    return f"field {width} of {shown(line)} {what}. {_QUOTE_CURE} {_SKIP_CURE}"
+
+
+def _scratch_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("hingeline"), "w+b")
+    return tempfile.TemporaryFile()
+
+
+def _select(
+    chunk: Chunk, dialect: Dialect, selection: str, types: dict[int, str], *parameters: Any
+) -> list[pa.Array]:
+    columns = ", ".join(f"c{j}: '{types.get(j, 'VARCHAR')}'" for j in range(dialect.width))
+    size = len(chunk.text) + 16
+    with _scratch_file() as file:
+        file.write(chunk.text)
+        file.seek(0)
+        arrays = duck.query(
+            f"SELECT {selection} FROM read_csv({duck.path_of(file)}, columns={{{columns}}}, "
+            f"auto_detect=false, header=false, delim={duck.literal(dialect.delimiter)}, "
+            f"quote='\"', escape='\"', new_line='\\n', max_line_size={size}, buffer_size={size})",
+            *parameters,
+        )
+    if len(arrays[0]) != len(chunk.lines):
+        raise InputError(f"{chunk.where(0)}: the rows from here on cannot be told apart.")
+    return arrays
+
+
+def parse(
+    chunk: Chunk,
+    dialect: Dialect,
+    selection: str,
+    skip: bool,
+    types: dict[int, str] | None = None,
+    parameters: tuple[Any, ...] = (),
+) -> tuple[Chunk, list[pa.Array]]:
+    """SQL expressions of the fields c0, c1 and so on. They are text if any defies its type."""
+    try:
+        return chunk, _select(chunk, dialect, selection, types or {}, *parameters)
+    except duckdb.Error as error:
+        if types:
+            return parse(chunk, dialect, selection, skip, None, parameters)
+        garbled = [row for row in range(len(chunk.lines)) if not _is_utf8(chunk.record(row))]
+        if not garbled:
+            raise InputError(f"{chunk.name} cannot be read: {duck.cause(error)}") from None
+    if not skip:
+        raise InputError(
+            f"{chunk.where(garbled[0])}: {shown(chunk.record(garbled[0]).rstrip())} is not UTF-8. "
+            f"Save the file in that encoding; {_SKIP_CURE}"
+        )
+    return parse(chunk.without(garbled), dialect, selection, skip, None, parameters)
+
+
+def _is_utf8(text: bytes) -> bool:
+    return text.decode(errors="ignore").encode() == text

@@ -1,0 +1,127 @@
+"""A table's rows as they are spelt, to be written out again."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from hingeline.features.columns import Column
+from hingeline.io.errors import InputError
+from hingeline.io.options import Layout
+from hingeline.io.sources import Path, Source
+from hingeline.io.table import arrays, duck, opening, schema
+from hingeline.io.table.blocks import Table, folded
+from hingeline.io.table.columnar import ParquetTable
+from hingeline.io.table.delimited import CsvTable, JsonTable
+from hingeline.io.table.dialects import Expected
+
+_JSON_SCALAR = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false")
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass
+class Batch:
+    columns: list[pa.Array]
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch([column[rows] for column in self.columns])
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        return Batch([arrays.take(column, rows) for column in self.columns])
+
+
+class TableCopy:
+    """The first table's columns, from all the tables."""
+
+    def __init__(self, sources: list[Source], layout: Layout):
+        opening.check(layout)
+        self.sources, self.layout, self.n_skipped = sources, layout, 0
+        self._first: Table | None = None
+
+    def _expected(self) -> Expected:
+        if self._first is None:
+            return Expected()
+        return Expected({*map(folded, self._first.names or ())}, self._first.names is None)
+
+    def batches(self) -> Iterator[Batch]:
+        for _, table in opening.tables(self.sources, self.layout, self._expected):
+            first = self._first = self._first or table
+            columns = [Column(name) for name in schema.names_of(first)]
+            places = [*schema.match(columns, first.names is not None, table, columns).values()]
+            for block in table.blocks(places):
+                self.n_skipped += block.n_skipped
+                yield Batch([block.columns[place] for place in places])
+
+    @staticmethod
+    def join(batches: list[Batch]) -> Batch:
+        columns = []
+        for parts in zip(*(batch.columns for batch in batches), strict=True):
+            alike = len({part.type for part in parts}) == 1
+            columns.append(pa.concat_arrays(parts if alike else [*map(_as_text, parts)]))
+        return Batch(columns)
+
+    def write(self, batch: Batch, file: IO[bytes], path: Path) -> None:
+        """In the format that the path's name asks for, or else in that of the input."""
+        first, suffix = self._first, _suffix(path)
+        assert first is not None
+        names, name = schema.names_of(first), opening.SUFFIXES.get(suffix)
+        if not name and suffix not in (".csv", ".tsv"):
+            name = {ParquetTable: "parquet", JsonTable: "jsonl"}.get(type(first))
+        if name == "parquet":
+            from pyarrow import parquet
+
+            parquet.write_table(pa.Table.from_arrays(batch.columns, names), file)
+            return
+        separator = first.dialect.separator if isinstance(first, CsvTable) else ","
+        if suffix == ".tsv" or separator not in (",", ";") + ("|", "\t") * (suffix != ".csv"):
+            separator = "," if suffix == ".csv" else "\t"
+        if first.names and name != "jsonl":
+            file.write(_csv_lines([first.names], separator))
+        for start in range(0, len(batch), _ROWS_AT_ONCE):
+            part = batch[start : start + _ROWS_AT_ONCE]
+            rows = [*zip(*(_as_text(column).to_pylist() for column in part.columns), strict=True)]
+            file.write(_json_lines(rows, names) if name == "jsonl" else _csv_lines(rows, separator))
+
+
+def _suffix(path: Path) -> str:
+    return os.path.splitext(re.sub(r"\.(gz|zst|bz2|xz)$", "", os.fspath(path).lower()))[1]
+
+
+def _as_text(array: pa.Array) -> pa.Array:
+    try:
+        if pa.types.is_nested(array.type):
+            return duck.compute("to_json(x)::VARCHAR", array)
+        return arrays.plain(array).cast(pa.string())
+    except pa.ArrowException:
+        raise InputError(f"A column of {array.type} can be written only as Parquet.") from None
+
+
+def _csv_lines(rows: list, separator: str) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
+def _json_value(cell: str | None) -> str:
+    if cell and (_JSON_SCALAR.fullmatch(cell) or (cell[0] in "[{" and "\n" not in cell)):
+        with suppress(ValueError, RecursionError):
+            json.loads(cell)
+            return cell
+    return json.dumps(cell, ensure_ascii=False)
+
+
+def _json_lines(rows: list, names: list[str]) -> bytes:
+    keys = [json.dumps(name, ensure_ascii=False) + ": " for name in names]
+    objects = (", ".join(map(str.__add__, keys, map(_json_value, row))) for row in rows)
+    return "".join(f"{{{members}}}\n" for members in objects).encode()
