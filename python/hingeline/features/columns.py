@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Column:
     gaps: list[str] = field(default_factory=list)  # some spellings that were taken as missing
     centre: float | None = None
     scale: float | None = None  # None while it has not varied
+    doubtful: bool = False  # taken for categories by a word or two, which may be strays
     full: bool = False  # its dictionary takes no more values
     hashes: bool = False
     keys: dict[str, int] = field(default_factory=dict)  # by what follows the name, as in "=red"
@@ -55,9 +57,9 @@ class Column:
 
 def _loosely(word: str) -> str:
     """What is left of a category after a trip through another program."""
-    return (
-        "" if is_missing(word) else (word.lstrip("0") or "0") if word.isdigit() else word.casefold()
-    )
+    if is_missing(word):
+        return ""
+    return (word.lstrip("0") or "0") if word.isdigit() else word.casefold().removesuffix(".")
 
 
 class Encoder:
@@ -140,6 +142,7 @@ class Encoder:
         return [(np.array([self._value_key(column, w, learn) for w in words], np.int32)[codes],)]
 
     def _value_key(self, column: Column, word: str, learn: bool) -> int:
+        word = normalize("NFKC", word)
         if ".0" in word and (whole := _WHOLE.fullmatch(word)):
             word = whole[1]
         part = f"={word}" if word else " is missing"

@@ -74,9 +74,9 @@ def convert(
     to = to or ("svmlight" if _SVMLIGHT_NAME.search(os.fspath(output)) else "vw")
     sources = find_sources(paths)
     check_outputs([output], sources)
-    if found := layout.format or text_format(sources[0], expects_table=True):
-        if found in ("vw", "svmlight"):
-            raise InputError(f"convert reads tables, and {sources[0].name} is {found} text.")
+    found = layout.format or text_format(sources[0], expects_table=True)
+    if found in ("vw", "svmlight"):
+        raise InputError(f"convert reads tables, and {sources[0].name} is {found} text.")
     from hingeline.io.table import TableReader
 
     goal = Goal(task=task, log_target=log_target)

@@ -20,7 +20,7 @@ from hingeline.io.sources import Path, Source
 from hingeline.io.table import arrays, duck, opening, schema
 from hingeline.io.table.blocks import Table, folded
 from hingeline.io.table.columnar import ParquetTable
-from hingeline.io.table.delimited import CsvTable, JsonTable
+from hingeline.io.table.delimited import JsonTable
 from hingeline.io.table.dialects import Expected
 
 _JSON_SCALAR = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false")
@@ -83,7 +83,7 @@ class TableCopy:
 
             parquet.write_table(pa.Table.from_arrays(batch.columns, names), file)
             return
-        separator = first.dialect.separator if isinstance(first, CsvTable) else ","
+        separator = first.separator
         if suffix == ".tsv" or separator not in (",", ";") + ("|", "\t") * (suffix != ".csv"):
             separator = "," if suffix == ".csv" else "\t"
         if first.names and name != "jsonl":

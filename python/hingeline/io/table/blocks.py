@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import pyarrow as pa
 
@@ -31,7 +32,7 @@ class Table(ABC):
     width: int
     sample: Block  # the first rows, less any bad lines
     notes: Sequence[str] = ()  # on how it is read
-    prefers_points = True  # unless the numbers show otherwise, 1.234 is less than 2
+    separator = ","  # as a clue to the decimal mark
 
     @abstractmethod
     def blocks(self, places: Sequence[int], numeric: Collection[int] = ()) -> Iterator[Block]:
@@ -73,4 +74,4 @@ def rows_in_a_sample(width: int) -> int:
 
 def folded(name: str) -> str:
     """What is left of a column's name when names are matched."""
-    return name.strip().casefold()
+    return normalize("NFKC", name).strip().casefold()

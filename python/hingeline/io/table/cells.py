@@ -17,7 +17,7 @@ from hingeline.io.table.arrays import Distinct
 from hingeline.io.table.blocks import Block, Table
 
 _LONGEST_EXACT = 15  # digits, beyond which a whole number is an identifier
-_FEW_STRAYS, _MANY_VALUES = 2, 10
+_FEW_STRAYS, MANY_VALUES = 2, 10
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
@@ -27,11 +27,11 @@ class Read(NamedTuple):
 
 
 def _holds(fits: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether the spellings that fit a type make the column one of that type, and the rest errors."""
+    """Whether the spellings that fit a type give the column that type, and the rest are errors."""
     share, n_others = counts[fits].sum() / counts.sum(), (~fits).sum()
     if n_others <= _FEW_STRAYS:
-        return bool(share >= 0.5 or fits.sum() > _MANY_VALUES)
-    return bool(share >= (0.5 if n_others <= _MANY_VALUES else 0.8))
+        return bool(share >= 0.5 or fits.sum() > MANY_VALUES)
+    return bool(share >= (0.5 if n_others <= MANY_VALUES else 0.8))
 
 
 class Notation:
@@ -99,6 +99,10 @@ class Cells:
                 return self._dated_kind(array, [*styles]) or self._worded_kind(block, words, counts)
         return "category" if _has_identifiers(array, padded_is_code) else "number"
 
+    def may_be_strays(self, block: Block) -> bool:
+        words = self._valued(self.array(block))[0]
+        return len(words) <= _FEW_STRAYS and not any(map(numbers.is_number, words))
+
     def _valued(self, array: pa.Array) -> tuple[list[str], np.ndarray]:
         found = arrays.distinct(array)
         kept = [code for code, word in enumerate(found.words) if not self._is_gap(word)]
@@ -130,7 +134,7 @@ class Cells:
         if array.type != pa.string() or len(numbers.read_plain(array, ".")[1]):
             return False
         self._settle_mark(self.notation.table.sample, array)
-        return self.style != ","
+        return (self.style or self.notation.mark) != ","
 
     # ---- Its values ----
 
@@ -140,10 +144,12 @@ class Cells:
             return
         if len(found) == 1 or notation.mark:
             self.style = found if len(found) == 1 else notation.mark
-        elif found == "1.234" and (notation.table.prefers_points or self.hint != ","):
+        elif found == "1.234" and notation.table.separator == ",":
             self.style = "."
-        elif self.hint in (".", ",") and found == "1,234":
+        elif self.hint in (".", ","):
             self.style = self.hint
+        elif found == "1.234" and notation.table.separator != ";":
+            self.style = "."
         else:
             words = arrays.distinct(array).spelt()
             row = next(i for i, w in enumerate(words) if found[1] in w and numbers.is_number(w))
@@ -185,15 +191,15 @@ class Cells:
         """Where day and month could be either way round, the rest of the table is asked."""
         array, table = self.array(block).cast(pa.string()), self.notation.table
         given = self.notation.layout.date_format
-        if given and dates.is_clock(given) == is_clock:
-            if np.isfinite(dates.seconds(array, given)).any():
-                self.style = given
-                return
+        applies = given and dates.is_clock(given) == is_clock
+        if given and applies and np.isfinite(dates.seconds(array, given)).any():
+            self.style = given
+            return
         words = self._valued(array)[0]
         styles = [*dict.fromkeys(style for word in words[:1000] for style in dates.styles(word))]
         styles += [self.hint] * (len(self.hint) > 1 and self.hint not in styles and bool(words))
         styles = dates.fitting(array, [s for s in styles if dates.is_clock(s) == is_clock])
-        if len(styles) > 1 and not dates.styles(words[0]) == [dates.ISO] and table.rewindable():
+        if len(styles) > 1 and table.rewindable():
             for later in table.blocks([self.place]):
                 if later.size and len(styles := dates.fitting(self.array(later), styles)) == 1:
                     break
@@ -237,6 +243,8 @@ class Cells:
         import pyarrow.compute as pc
 
         array = self.array(block).cast(pa.string())
+        if arrays.strings(array)[1].max(initial=0) > 127:
+            array = pc.utf8_normalize(array, "NFKC")
         if array.null_count or self.notation.missing:
             words, codes = self.words(block)
             valued = np.flatnonzero(np.array([*map(bool, words)])[codes])

@@ -71,7 +71,7 @@ def is_clock(style: str) -> bool:
 
 
 def seconds(array: pa.Array, style: str) -> np.ndarray:
-    """Since 1970 or, for a time alone, since midnight. NaN for a string that is not in the style."""
+    """Since 1970 or, for a time alone, since midnight. NaN for a string in another style."""
     try:
         return arrays.doubles(duck.compute(_expression(style), array))
     except duckdb.Error as error:

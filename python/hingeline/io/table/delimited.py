@@ -84,8 +84,7 @@ class CsvTable(_TextTable):
         self._set_columns(top.names, self.dialect.width)
         self._take_sample(head, at_end)
 
-        separator = self.dialect.separator
-        self.prefers_points = separator == ","
+        separator = self.separator = self.dialect.separator
         self.notes = [
             f"{_SEPARATOR_NAMES.get(separator, repr(separator))} between columns",
             "no header" if top.header_line is None else f"names in line {top.header_line + 1}",

@@ -124,13 +124,15 @@ def find_top(name: str, trial: Trial, layout: Layout, expected: Expected) -> Top
         return [record for record in records[index + 1 :] if len(record.cells) == width]
 
     def with_header(index: int) -> Top:
-        record, below = records[index], records[index + 1 : index + 3]
-        names, last = _names(record, body(index), width), record
-        if name.lower().removesuffix(".gz").endswith(".tab") and len(below) == 2:
-            # Orange's files have a row of types and a row of roles under the names.
-            if set(_filled(below[0])) <= _ORANGE_TYPES and below[0].line == record.next_line:
-                return Top(names, record.line, index, record.next_line + 2)
-        return Top(names, record.line, index, last.next_line)
+        record, below = records[index], records[index + 1]if records[index + 1 :] else None
+        # Orange's files have a row of types and a row of roles under the names.
+        is_orange = bool(
+            name.lower().removesuffix(".gz").endswith(".tab")
+            and below
+            and set(_filled(below)) <= _ORANGE_TYPES
+        )
+        names = _names(record, body(index), width)
+        return Top(names, record.line, index, record.next_line + 2 * is_orange)
 
     def is_title(record: Record) -> bool:
         """A few cells, of which the first is a word; or a comment."""

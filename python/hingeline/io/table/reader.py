@@ -59,6 +59,7 @@ class TableReader:
     def restored(cls, state: dict[str, Any], layout: Layout) -> Self:
         options = {k: tuple(v) if isinstance(v, list) else v for k, v in state["features"].items()}
         columns = [Column(**column | {"keys": dict(column["keys"])}) for column in state["columns"]]
+        layout = replace(layout, missing=(*dict.fromkeys([*state["missing"], *layout.missing]),))
         return cls(Features(**options), layout, columns, state["by_name"])
 
     def state(self) -> dict[str, Any]:
@@ -66,7 +67,9 @@ class TableReader:
             k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self.features).items()
         }
         columns = [vars(column) | {"keys": dict(column.keys)} for column in self.columns]
-        return {"format": "table", "features": options, "by_name": self.by_name, "columns": columns}
+        # Forgetting --missing would be no error, only -200 read as a number. So it is kept.
+        kept = {"by_name": self.by_name, "missing": [*self.layout.missing], "columns": columns}
+        return {"format": "table", "features": options} | kept
 
     # ---- Reading ----
 

@@ -13,7 +13,7 @@ from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
 from hingeline.io.table import arrays
 from hingeline.io.table.blocks import Block, Table
-from hingeline.io.table.cells import Cells, Notation, Read
+from hingeline.io.table.cells import MANY_VALUES, Cells, Notation, Read
 
 _LARGEST = float(np.finfo(np.float32).max)  # of labels and weights, as in text files
 _SKIP = "--skip-bad-lines passes over such rows."
@@ -24,8 +24,8 @@ _FAULTS = {
     "date": f"a date in the column's style. {_GAP}; or else give --date-format or --categorical.",
     "time": f"a time of day. {_GAP}; or else give --date-format or --categorical.",
     "weight": "a weight: a number from 0 up.",
-    "target": f"a number that can be used, as other labels are. {_GAP}; if all are classes or "
-    "lists of them, say so with --task; if the decimal mark is misread, give --decimal.",
+    "target": f"a number that can be used, as other labels are. {_GAP}; if all are classes, give the "
+    "column to --categorical, or --task multilabel for lists; if the decimal mark is misread, give --decimal.",
     "label": "a label that fits on one line.",
 }
 
@@ -60,6 +60,20 @@ class Scan:
         for column, cells in self.cells.items():
             if column.kind is None and self.learn and column.role != "weight":
                 column.kind, column.late = cells.kind(block, column.role == "feature"), late
+                if column.kind == "category" and column.role == "feature":
+                    column.doubtful = cells.may_be_strays(block)
+
+    def _check_category(self, column: Column, block: Block, words: list[str]) -> None:
+        """A column may open with thousands of rows of "unknown", and then turn to numbers."""
+        cells = self.cells[column]
+        if self.learn and column.doubtful and len(words) > MANY_VALUES:
+            if (kind := cells.kind(block)) in ("number", "date"):
+                word = next((part[1:] for part in column.keys if part[0] == "="), words[0])
+                raise InputError(
+                    f"{block.where(0)}: the column {shown(column.name)} began with {shown(word)}, "
+                    f"but holds {kind}s near here. {_GAP}; or else give --categorical."
+                )
+            column.doubtful = False
 
     def blocks(self) -> Iterator[Block]:
         numeric = [
@@ -114,7 +128,9 @@ class Scan:
         if kind in ("date", "time"):
             return *cells.seconds(block, kind == "time"), kind
         if kind == "category":
-            return cells.words(block), (), kind
+            found = cells.words(block)
+            self._check_category(column, block, found.words)
+            return found, (), kind
         return cells.text(block) if kind else None, (), kind
 
     def _read_target(self, column: Column, block: Block) -> tuple[Any, Any, str]:

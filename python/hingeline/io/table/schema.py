@@ -89,9 +89,9 @@ def plan(table: Table, features: Features) -> list[Column]:
                     )
                 setattr(columns[place], attribute, meaning)
     # pandas and R write the numbers of the rows under no name. Those tell only of the file's order.
-    if table.names and table.names[0] in ("", "Unnamed: 0") and table.width > 2:
-        if columns[0].role == "feature" and not columns[0].kind:
-            columns[0].role = "ignored"
+    is_index = table.names and table.names[0] in ("", "Unnamed: 0") and table.width > 2
+    if is_index and columns[0].role == "feature" and not columns[0].kind:
+        columns[0].role = "ignored"
     if not any(column.role == "feature" for column in columns):
         cure = " If it has more columns, give --separator." * (table.width == 1)
         raise InputError(f"{table.name} has no column left to learn from.{cure}")
@@ -122,7 +122,7 @@ def _by_position(columns: list[Column], table: Table) -> dict[Column, int | None
         if len(present) == table.width:
             return {column: place for place, column in enumerate(present)}
     raise InputError(
-        f"{table.name} has {table.width} column{'s' * (table.width > 1)}, which can only be matched "
-        f"by position. The model needs {len(columns)}, or {len(columns) - 1} without the target: "
+        f"{table.name} has {table.width} column{'s' * (table.width > 1)}, which can only be "
+        f"matched by position. The model needs {len(columns)}, or {len(columns) - 1} without the target: "
         f"{listed([column.name for column in columns], 30)}."
     )
