@@ -26,7 +26,9 @@ def test_every_item_is_as_likely_in_every_place():
 
 
 @pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize(("suffix", "header", "line"), [("vw", [], "1 |a x{}"), ("csv", ["x;y"], "{},50;no")])
+@pytest.mark.parametrize(
+    ("suffix", "header", "line"), [("vw", [], "1 |a x{}"), ("csv", ["x;y"], "{},50;no")]
+)
 def test_samples_are_disjoint_seeded_and_spelt_as_they_were(suffix, header, line):
     lines = [line.format(i) for i in range(2000)]
     path = write("\n".join(header + lines), f"all.{suffix}")
@@ -85,7 +87,9 @@ def test_vowpal_wabbit_reads_it():
     workspace = pytest.importorskip("vowpalwabbit").Workspace(oaa=3, quiet=True)
     examples = [workspace.parse(line) for line in AS_VW[:3]]
     assert [(e.get_multiclass_label(), e.get_multiclass_weight()) for e in examples] == [
-        (2, 2), (3, 1), (1, 0.5)
+        (2, 2),
+        (3, 1),
+        (1, 0.5),
     ]
     assert [example.num_features_in(" ") for example in examples] == [2, 2, 2]
     for example in examples:
@@ -109,14 +113,19 @@ def test_converted_files_train_as_well_as_the_table():
         convert(paths[0], f"train.{suffix}", target="label")
         convert(paths[1], f"test.{suffix}", model=model)
         other = train(f"train.{suffix}", loss_function="hinge", passes=5)
-        assert other.evaluate(f"test.{suffix}")["accuracy"] > model.evaluate(paths[1])["accuracy"] - 0.04
+        assert (
+            other.evaluate(f"test.{suffix}")["accuracy"]
+            > model.evaluate(paths[1])["accuracy"] - 0.04
+        )
     X, y = load_svmlight_file("train.svm")
     assert X.shape[0] == 500 and set(y) == {-1, 1}
 
 
 def test_quantities():
     convert(write("x;y\n1;1,5\n2;0\n3;7\n"), "t.vw", target="y", log_target=True)
-    np.testing.assert_allclose([float(line.split()[0]) for line in lines_of("t.vw")], np.log1p([1.5, 0, 7]))
+    np.testing.assert_allclose(
+        [float(line.split()[0]) for line in lines_of("t.vw")], np.log1p([1.5, 0, 7])
+    )
 
 
 def test_what_convert_refuses():

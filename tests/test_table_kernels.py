@@ -95,12 +95,17 @@ def test_words_and_their_runs(texts, ngram):
             assert [text[a:b].decode() for a, b in spans[indptr[row] : indptr[row + 1]]] == words
 
 
-@given(st.integers(0, 9), st.integers(0, 99), st.booleans())
+@given(st.integers(0, 600), st.integers(0, 99), st.booleans())
 def test_assembly(n_rows, seed, single):
     random = np.random.default_rng(seed)
     values = random.choice([np.nan, 2.0, 3.5, -1.0], n_rows)
+    values = np.nan_to_num(values).astype(np.int32) if seed % 2 else values
     keys = random.choice([-1, 1, 2], n_rows).astype(np.int32)
-    sparse = np.arange(n_rows + 1, dtype=np.int32), np.full(n_rows, 3, np.int32), random.random(n_rows)
+    sparse = (
+        np.arange(n_rows + 1, dtype=np.int32),
+        np.full(n_rows, 3, np.int32),
+        random.random(n_rows),
+    )
     indptr, indices, data = _core.assemble([(values, 2.0, 0.5, 0), (keys,), sparse], n_rows, single)
     found = np.zeros((n_rows, 4))
     found[np.repeat(np.arange(n_rows), np.diff(indptr)), indices] = data

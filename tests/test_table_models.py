@@ -1,6 +1,5 @@
 """Models that were trained on tables."""
 
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -58,7 +57,9 @@ def test_what_cannot_be_matched(model):
 def test_units_and_offsets_do_not_matter():
     frame, scores = pd.DataFrame(TABLE, columns=NAMES), []
     for factor, offset in (1, 0), (1e-9, 0), (1e200, 0), (1, 1e9):
-        frame.assign(size=frame["size"].astype(float) * factor + offset).to_csv("t.csv", index=False)
+        frame.assign(size=frame["size"].astype(float) * factor + offset).to_csv(
+            "t.csv", index=False
+        )
         scores.append(train("t.csv", target="label", l2=0.01, passes=2).decision_function("t.csv"))
     np.testing.assert_allclose(scores[1:], scores[:1] * 3, atol=1e-4)
 
@@ -101,7 +102,9 @@ def test_runs_of_words_and_weights():
 def test_training_goes_on_and_the_cache_keeps_the_columns(model):
     more = write(as_csv([[row[0], "Oslo", *row[2:]] for row in TABLE]), "more.csv")
     later = train(more, model=model)
-    assert "city (4)" in str(later.inspect()["input"]) and "city (3)" in str(model.inspect()["input"])
+    assert "city (4)" in str(later.inspect()["input"]) and "city (3)" in str(
+        model.inspect()["input"]
+    )
     first, second = (train("t.csv", target="label", cache=True, passes=1) for _ in range(2))
     np.testing.assert_array_equal(first.decision_function(more), second.decision_function(more))
 
@@ -154,6 +157,8 @@ def test_reviews_sorted_by_label(data_file):
 )
 def test_published_files(data_file, name, target, n_rows, n_classes, kinds):
     model = train(data_file(name + ".gz"), target=target, passes=1)
-    found = [c["kind"] for c in model.reader_state["columns"] if c["role"] == "feature" and c["kind"]]
+    found = [
+        c["kind"] for c in model.reader_state["columns"] if c["role"] == "feature" and c["kind"]
+    ]
     assert {kind: found.count(kind) for kind in found} == kinds
     assert (model.summary["rows"], len(model.classes_)) == (n_rows, n_classes)

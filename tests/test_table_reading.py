@@ -69,12 +69,14 @@ SAVED = {
 
 
 def test_a_clean_row():
-    label, features = rows_of("d,c,x,t,label\n" + "2000-03-05 14:00,a,1.5,Go go far far away,p\n")[0]
+    label, features = rows_of("d,c,x,t,label\n" + "2000-03-05 14:00,a,1.5,Go go far far away,p\n")[
+        0
+    ]
     twice, once = pytest.approx(1.693147 / 3**0.5), pytest.approx(3**-0.5)
     assert label == "p" and features == {
         "d": pytest.approx((64 + 14 / 24) / 365.25),
         **dict.fromkeys(["d month=3", "d day=5", "d weekday=Sun", "d hour=14", "c=a"], 1),
-        **{"x": 1.5, "t^go": twice, "t^far": twice, "t^away": once},
+        "x": 1.5, "t^go": twice, "t^far": twice, "t^away": once,
     }
 
 
@@ -105,10 +107,10 @@ def test_several_files_have_their_own_order_and_dialect():
     assert read("*.part")[1] == rows_of(CLEAN)
 
 
-@pytest.mark.parametrize("name", ["a*", "[a]", "it's \"a\"", "a\\b?", "x=1/~a"])
+@pytest.mark.parametrize("name", ["a*", "[a]", 'it\'s "a"', "a\\b?", "x=1/~a"])
 def test_names_and_paths_stay_text(name):
     os.mkdir("x=1")
-    column = "x'); DROP \"a\"/~*"
+    column = 'x\'); DROP "a"/~*'
     for stem, n_rows in (name, 2), ("a", 5):
         records = [{column: 1.5, "label": "p"}] * n_rows
         parquet.write_table(pa.Table.from_pylist(records), f"./{stem}.parquet")
@@ -128,7 +130,10 @@ def test_a_pipe_and_no_heavy_imports():
     lines += "eval p.parquet -i m", "convert t.csv -i m -o t.vw", "inspect m t.csv"
     write(CLEAN)
     done = subprocess.run(
-        [sys.executable, "-c", script, *lines], input=dated("%d/%m/%Y"), text=True, capture_output=True
+        [sys.executable, "-c", script, *lines],
+        input=dated("%d/%m/%Y"),
+        text=True,
+        capture_output=True,
     )
     assert done.returncode == 0, done.stderr
     assert "from 60 rows" in done.stderr and "note^film" in open("t.vw").read()  # noqa: SIM115

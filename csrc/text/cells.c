@@ -72,31 +72,63 @@ void hl_hash_words(hl_strings s, uint32_t seed, uint32_t mask, int ngram, int32_
 }
 
 INLINE void put(void *values, int64_t e, double x, int single_precision) {
-    if (single_precision) ((float *)values)[e] = x;
+    if (single_precision) ((float *)values)[e] = clip(x, -FLT_MAX, FLT_MAX);
     else ((double *)values)[e] = x;
 }
 
+/* A part's value in one row, by the kind of part. The row gets an entry unless it is 0 or NaN. */
+enum { REAL, WHOLE, KEYED };
+
+INLINE double deviation(hl_part p, int kind, int64_t i) {
+    return kind == KEYED ? p.keys[i] >= 0
+                         : (kind == WHOLE ? p.integers[i] : p.values[i]) - p.centre;
+}
+
+INLINE void count_entries(hl_part p, int kind, int64_t first, int n, int32_t *restrict counts) {
+    for (int i = 0; i < n; i++) counts[i] += fabs(deviation(p, kind, first + i)) > 0;
+}
+
+INLINE void place_entries(hl_part p, int kind, int64_t first, int n, int32_t *restrict next,
+                          int32_t *restrict keys, void *values, int single_precision) {
+    for (int i = 0; i < n; i++) {
+        const double x = deviation(p, kind, first + i);
+        if (!(fabs(x) > 0)) continue;
+        keys[next[i]] = kind == KEYED ? p.keys[first + i] : p.key;
+        put(values, next[i]++, kind == KEYED ? 1 : x * p.factor, single_precision);
+    }
+}
+
+/* Down the columns, which lie far apart, for so few rows that their entries stay in the cache. */
+#define TILE 256
+
 INLINE void assemble(const hl_part *parts, int64_t n_parts, int64_t n_rows, int32_t *indptr,
-                     int32_t *keys, void *values, int single_precision) {
-    int64_t e = indptr[0] = 0;
-    for (int64_t i = 0; i < n_rows; indptr[++i] = e)
-        for (const hl_part *p = parts; p < parts + n_parts; p++) {
-            if (!p->keys) {
-                const double x = (p->values[i] - p->centre) * p->factor;
-                keys[e] = p->key;
-                put(values, e, UNLIKELY(fabs(x) > FLT_MAX) ? copysign(FLT_MAX, x) : x,
-                    single_precision);
-                e += fabs(x) > 0;
-            } else if (!p->indptr) {
-                keys[e] = p->keys[i];
-                put(values, e, 1, single_precision);
-                e += p->keys[i] >= 0;
-            } else
-                for (int64_t k = p->indptr[i]; k < p->indptr[i + 1]; k++, e++) {
-                    keys[e] = p->keys[k];
-                    put(values, e, p->values[k], single_precision);
-                }
+                     int32_t *keys, void *values, int single) {
+    indptr[0] = 0;
+    for (int64_t first = 0; first < n_rows; first += TILE) {
+        const int n = fewer(TILE, n_rows - first);
+        int32_t next[TILE] = {0};
+        for (const hl_part *p = parts; p < parts + n_parts; p++)
+            if (p->indptr)
+                for (int i = 0; i < n; i++)
+                    next[i] += p->indptr[first + i + 1] - p->indptr[first + i];
+            else if (p->keys) count_entries(*p, KEYED, first, n, next);
+            else if (p->integers) count_entries(*p, WHOLE, first, n, next);
+            else count_entries(*p, REAL, first, n, next);
+        for (int i = 0; i < n; i++) {
+            indptr[first + i + 1] = indptr[first + i] + next[i];
+            next[i] = indptr[first + i];
         }
+        for (const hl_part *p = parts; p < parts + n_parts; p++)
+            if (p->indptr)
+                for (int i = 0; i < n; i++)
+                    for (int32_t k = p->indptr[first + i]; k < p->indptr[first + i + 1]; k++) {
+                        keys[next[i]] = p->keys[k];
+                        put(values, next[i]++, p->values[k], single);
+                    }
+            else if (p->keys) place_entries(*p, KEYED, first, n, next, keys, values, single);
+            else if (p->integers) place_entries(*p, WHOLE, first, n, next, keys, values, single);
+            else place_entries(*p, REAL, first, n, next, keys, values, single);
+    }
 }
 
 void hl_assemble(const hl_part *parts, int64_t n_parts, int64_t n_rows, int32_t *indptr,

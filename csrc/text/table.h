@@ -52,13 +52,13 @@ void hl_hash_words(hl_strings, uint32_t seed, uint32_t mask, int ngram, int32_t 
 /* One column's share of each row: a number, a key (or none, if negative), or a CSR row. */
 typedef struct {
     const double *values;
+    const int32_t *integers; /* in place of the values */
     const int32_t *keys, *indptr;
     double centre, factor;
     int32_t key;
 } hl_part;
 
-/* CSR rows without zeros; a NaN counts as one. Room is needed for one entry more than there can
- * be. */
+/* CSR rows. A number that is NaN, or at its centre, gets no entry. */
 void hl_assemble(const hl_part *, int64_t n_parts, int64_t n_rows, int32_t *indptr, int32_t *keys,
                  void *values, int single_precision);
 

@@ -22,6 +22,7 @@ cdef extern from "text/table.h" nogil:
         int64_t count
     ctypedef struct hl_part:
         const double *values
+        const int32_t *integers
         const int32_t *keys
         const int32_t *indptr
         double centre, factor
@@ -114,6 +115,7 @@ def assemble(list parts not None, int64_t n_rows, bint single_precision=True):
     """CSR arrays from parts: (values, centre, factor, key), (keys,) or (indptr, keys, values)."""
     cdef Pins pins, outputs = Pins.__new__(Pins)
     cdef int64_t k, n_parts = len(parts), room = 1
+    cdef void *numbers
     if n_rows < 0:
         raise ValueError("n_rows is negative")
     table = numpy.zeros(n_parts * sizeof(hl_part) // 8 + 1)
@@ -122,7 +124,11 @@ def assemble(list parts not None, int64_t n_rows, bint single_precision=True):
     for k in range(n_parts):
         part, pins = parts[k], held[k]
         if len(part) == 4:
-            p[k].values = pins.doubles(part[0], n_rows)
+            numbers = pins.pin(part[0], FLOAT64 | INT32, n_rows)
+            if pins.last.itemsize == 4:
+                p[k].integers = <int32_t *>numbers
+            else:
+                p[k].values = <double *>numbers
             p[k].centre, p[k].factor, p[k].key = part[1:]
         elif len(part) == 1:
             p[k].keys = <int32_t *>pins.pin(part[0], INT32, n_rows)

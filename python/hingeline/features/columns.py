@@ -14,6 +14,7 @@ MOST_VALUES = 20_000  # of one column that get keys of their own; further ones a
 MOST_NAMED = 200_000  # in all columns together
 LONGEST_VALUE = 100  # characters, beyond which a value is hashed too
 
+_MEDIAN_OF = 2048  # values, at most
 _DAY = 86_400
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _WEEKDAYS = ("Thu", "Fri", "Sat", "Sun", "Mon", "Tue", "Wed")  # from 1 January 1970
@@ -47,11 +48,11 @@ class Column:
         if not len(values := values[~np.isnan(values)]):
             return
         if self.centre is None:
-            middle = (len(values) - 1) // 2
-            self.centre = float(np.partition(values, middle)[middle])
-        halves = np.abs(values / 2 - self.centre / 2)  # which cannot overflow
-        if (largest := float(halves.max())) > 1e-300:
-            spread = np.sqrt(np.square(halves / largest).sum() / np.count_nonzero(halves))
+            some = np.sort(values[:: 1 + len(values) // _MEDIAN_OF])
+            self.centre = float(some[(len(some) - 1) // 2])
+        halves = np.abs(values[values != self.centre] / 2 - self.centre / 2)  # cannot overflow
+        if (largest := float(halves.max(initial=0))) > 1e-300:
+            spread = np.sqrt(np.square(halves / largest).mean())
             self.scale = min(2 * (largest * float(spread)), 1e308)
 
 
@@ -73,7 +74,7 @@ class Encoder:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """CSR arrays from the values of columns.
 
-        Those are doubles for numbers, seconds for dates and times, distinct words and their codes
+        Those are doubles or int32 for numbers, seconds for dates and times, distinct words and their codes
         for categories, and offsets into lower-case bytes for text.
         """
         parts: list[Part] = []
@@ -102,7 +103,9 @@ class Encoder:
     def _number(self, column: Column, values: np.ndarray, learn: bool) -> list[Part]:
         if learn and column.scale is None:
             column.standardise(values)
-        key, parts = self._key(column, "", learn), self._indicator(column, np.isnan(values), learn)
+        key, parts = self._key(column, "", learn), []
+        if column.late or values.dtype.kind == "f":
+            parts = self._indicator(column, np.isnan(values), learn)
         if self.raw and column.kind == "number":
             return [(values, 0.0, 1.0, key), *parts]
         if self.raw:  # years since 2000, or days

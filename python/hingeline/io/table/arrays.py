@@ -46,6 +46,14 @@ def doubles(array: pa.Array) -> np.ndarray:
     return np.where(nulls(array), np.nan, values) if array.null_count else values
 
 
+def numbers(array: pa.Array) -> np.ndarray:
+    """As `doubles`, but int32 stays as it is if it has no nulls."""
+    if array.type != pa.int32():
+        return doubles(array)
+    values = _items(array, np.int32)
+    return np.where(nulls(array), np.nan, values) if array.null_count else values
+
+
 def strings(array: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Offsets from 0, and the bytes that they cut up."""
     offsets = _items(array, np.int32, 1)

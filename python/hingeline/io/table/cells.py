@@ -181,7 +181,7 @@ class Cells:
             values, rest = numbers.read_plain(array, mark)
             values, bad = self._read_rest(array, values, rest, lambda w: numbers.parse(w, mark))
         else:
-            values = arrays.doubles(array)
+            values = arrays.numbers(array)
             bad = np.flatnonzero(np.isinf(values) if pa.types.is_floating(array.type) else ())
         if self.notation.missing_values:
             values = np.where(np.isin(values, self.notation.missing_values), np.nan, values)

@@ -98,7 +98,7 @@ class CsvTable(_TextTable):
     ) -> Block:
         # DuckDB reads integers sooner than doubles, but would round a fraction to get one.
         whole = bool(numeric) and not any(byte in chunk.text for byte in b".eExXbB")
-        types = dict.fromkeys(numeric, "BIGINT" if whole else "DOUBLE")
+        types = dict.fromkeys(numeric, "INTEGER" if whole else "DOUBLE")
         selection = ", ".join(f"c{j}" for j in places)
         chunk, columns = records.parse(chunk, self.dialect, selection, skip, types)
         return _block_of(chunk, places, columns)

@@ -124,7 +124,7 @@ def find_top(name: str, trial: Trial, layout: Layout, expected: Expected) -> Top
         return [record for record in records[index + 1 :] if len(record.cells) == width]
 
     def with_header(index: int) -> Top:
-        record, below = records[index], records[index + 1]if records[index + 1 :] else None
+        record, below = records[index], records[index + 1] if records[index + 1 :] else None
         # Orange's files have a row of types and a row of roles under the names.
         is_orange = bool(
             name.lower().removesuffix(".gz").endswith(".tab")

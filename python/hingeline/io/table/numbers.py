@@ -11,6 +11,7 @@ from hingeline.io.missing import is_missing
 from hingeline.io.table import arrays
 
 _CURRENCY = r"(?:[$€£¥₹]\s?)?"
+_SHORT = re.compile(r"-?[0-9]{1,20}([.,][0-9]+)?")
 _LONGEST = 400
 _TOKENS_TO_JUDGE = 40
 
@@ -29,6 +30,8 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 def parse(word: str, mark: str) -> float:
     """With groups of thousands, a currency, a per cent sign or an accountant's brackets; or NaN."""
+    if len(word) < 20 and word.isascii() and word.isdigit():
+        return float(word)
     if word[:1] + word[-1:] == "()" and word[1] != "(":
         return -parse(word[1:-1], mark)
     if len(word) > _LONGEST or not (match := _PATTERNS[mark].fullmatch(word)):
@@ -42,7 +45,9 @@ def parse(word: str, mark: str) -> float:
 
 
 def is_number(word: str) -> bool:
-    return any(isfinite(parse(word, mark)) for mark in _PATTERNS)
+    return _SHORT.fullmatch(word) is not None or any(
+        isfinite(parse(word, mark)) for mark in _PATTERNS
+    )
 
 
 def read_plain(array: pa.Array, mark: str) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """One pass over one table: from its blocks to values, labels and weights, less any bad rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -110,7 +110,7 @@ class Scan:
             if column.role == "target":
                 values = values._replace(labels=self._encode(cells, block, found[column]))
             elif column.role == "weight":
-                values = values._replace(weights=found[column].copy())
+                values = values._replace(weights=found[column].astype(float))
             elif column.kind:
                 values.features[column] = found[column]
         return values
@@ -148,17 +148,27 @@ class Scan:
         assert self.labels is not None
         if isinstance(found, arrays.Distinct):
             return self.labels.encode(np.full(block.size, np.nan), found.spelt, block.where)
-        values = found.values.copy()
+        values = found.values.astype(float)
+        return self.labels.encode(
+            values, lambda: _Spellings(cells.array(block), values), block.where
+        )
 
-        def spell() -> list[str]:
-            array = cells.array(block)
-            array = array.cast(pa.int8()) if array.type == pa.bool_() else array
-            words = [(word or "").strip() for word in array.cast(pa.string()).to_pylist()]
-            for row in np.flatnonzero(np.isnan(values)).tolist():
-                words[row] = ""
-            return words
 
-        return self.labels.encode(values, spell, block.where)
+class _Spellings(Sequence[str]):
+    """Of numeric labels, of which few are ever asked for."""
+
+    def __init__(self, array: pa.Array, values: np.ndarray):
+        self.array, self.values = array, values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, row: Any) -> Any:
+        if np.isnan(value := float(self.values[row])):
+            return ""
+        if self.array.type == pa.string():
+            return self.array[row].as_py().strip()
+        return repr(value).removesuffix(".0")
 
 
 def _rows_of(block: Block, rows: np.ndarray) -> Block:
