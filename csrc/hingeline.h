@@ -69,6 +69,13 @@ typedef struct {
 int64_t hl_assign_slots(hl_slots *, int32_t *indices, int64_t count);
 void hl_find_slots(const hl_slots *, int32_t *indices, int64_t count);
 
+/* ---- Feature maps: see kernels/maps.h ---- */
+
+typedef struct {
+    const int32_t *indptr, *indices;
+    const double *data;
+} hl_csr;
+
 /* ---- Prediction ---- */
 
 typedef struct {
@@ -88,6 +95,13 @@ struct hl_kernels {
     int (*repeats_a_column)(const hl_batch *); /* -1 without memory */
     hl_status (*scores)(const hl_batch *, const hl_linear *, const int32_t *rows, int64_t count,
                         double *scores);
+    void (*dense_product)(const hl_batch *, const void *weights, int64_t width, void *out);
+    void (*sparse_product)(const hl_batch *, const hl_csr *weights, int64_t width, double *out);
+    void (*cosines)(void *z, int64_t n_rows, int64_t width, const void *offsets, double scale);
+    void (*gaussians)(void *z, int64_t n_rows, int64_t width, const void *row_terms,
+                      const void *column_terms);
+    void (*chi2_waves)(const hl_batch *, const double *heights, int64_t n_steps, double interval,
+                       void *out, void *out_columns);
     int64_t (*list_columns)(const hl_batch *, int64_t *columns);
     hl_status (*scheduled_steps)(const hl_scheduled_task *, const hl_scheduled_model *,
                                  const int32_t *order, int may_fold);

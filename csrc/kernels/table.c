@@ -2,6 +2,7 @@
 #include "adaptive_steps.h"
 #include "dual_passes.h"
 #include "dual_steps.h"
+#include "maps.h"
 #include "moments.h"
 #include "scheduled_steps.h"
 #include "scores.h"
@@ -11,6 +12,11 @@ const hl_kernels HL_TABLE = {
     .well_formed = well_formed,
     .repeats_a_column = repeats_a_column,
     .scores = scores,
+    .dense_product = dense_product,
+    .sparse_product = sparse_product,
+    .cosines = cosines,
+    .gaussians = gaussians,
+    .chi2_waves = chi2_waves,
     .list_columns = list_columns,
     .scheduled_steps = scheduled_steps,
     .column_moments = column_moments,

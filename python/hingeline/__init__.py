@@ -13,15 +13,20 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "estimators": (
+        "AdditiveChi2Sampler",
         "LinearSVC",
         "LinearSVR",
+        "Nystroem",
         "PassiveAggressiveClassifier",
         "PassiveAggressiveRegressor",
         "Perceptron",
+        "PolynomialCountSketch",
+        "RBFSampler",
         "SGDClassifier",
         "SGDOneClassSVM",
         "SGDRanker",
         "SGDRegressor",
+        "SkewedChi2Sampler",
     ),
     "io.svmlight_dump": ("dump_svmlight_file",),
     "io.svmlight_load": ("load_svmlight_file", "load_svmlight_files"),

@@ -13,6 +13,13 @@ cdef extern from "hingeline.h" nogil:
         hl_status (*scores)(
             const hl_batch *, const hl_linear *, const int32_t *, int64_t, double *
         ) noexcept nogil
+        void (*dense_product)(const hl_batch *, const void *, int64_t, void *) noexcept nogil
+        void (*sparse_product)(const hl_batch *, const hl_csr *, int64_t, double *) noexcept nogil
+        void (*cosines)(void *, int64_t, int64_t, const void *, double) noexcept nogil
+        void (*gaussians)(void *, int64_t, int64_t, const void *, const void *) noexcept nogil
+        void (*chi2_waves)(
+            const hl_batch *, const double *, int64_t, double, void *, void *
+        ) noexcept nogil
         int64_t (*list_columns)(const hl_batch *, int64_t *) noexcept nogil
         hl_status (*column_moments)(
             const hl_batch *, const hl_frame *, const int32_t *, int64_t, double *

@@ -1,6 +1,7 @@
 """scikit-learn classes: parameters, validation and fitted attributes around the engine."""
 
 from hingeline.estimators.linear_svm import LinearSVC, LinearSVR
+from hingeline.estimators.nystroem import Nystroem
 from hingeline.estimators.one_class import SGDOneClassSVM
 from hingeline.estimators.passive_aggressive import (
     PassiveAggressiveClassifier,
@@ -8,17 +9,28 @@ from hingeline.estimators.passive_aggressive import (
 )
 from hingeline.estimators.perceptron import Perceptron
 from hingeline.estimators.ranker import SGDRanker
+from hingeline.estimators.samplers import (
+    AdditiveChi2Sampler,
+    PolynomialCountSketch,
+    RBFSampler,
+    SkewedChi2Sampler,
+)
 from hingeline.estimators.sgd_classifier import SGDClassifier
 from hingeline.estimators.sgd_regressor import SGDRegressor
 
 __all__ = [
+    "AdditiveChi2Sampler",
     "LinearSVC",
     "LinearSVR",
+    "Nystroem",
     "PassiveAggressiveClassifier",
     "PassiveAggressiveRegressor",
     "Perceptron",
+    "PolynomialCountSketch",
+    "RBFSampler",
     "SGDClassifier",
     "SGDOneClassSVM",
     "SGDRanker",
     "SGDRegressor",
+    "SkewedChi2Sampler",
 ]

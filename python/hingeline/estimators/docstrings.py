@@ -64,7 +64,8 @@ _ENTRIES = {
     "offset_": "ndarray of shape (1,)\nScore below which a row is an outlier.",
     "t_": "float\nOne more than the number of rows visited.",
 }
-_COMMON_ATTRIBUTES = ("coef_", "n_iter_", "history_", "n_features_in_", "feature_names_in_")
+INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+_COMMON_ATTRIBUTES = ("coef_", "n_iter_", "history_", *INPUT_ATTRIBUTES)
 
 Documented = TypeVar("Documented")
 
@@ -78,7 +79,7 @@ def _section(title: str, entries: dict[str, str], defaults: dict[str, Any]) -> s
     return "\n".join(lines)
 
 
-def documented(*attributes: str, **own: str) -> Any:
+def documented(*attributes: str, common: tuple[str, ...] = _COMMON_ATTRIBUTES, **own: str) -> Any:
     """Append numpydoc sections to a class or method: its parameters, and the named attributes."""
 
     def decorate(subject: Documented) -> Documented:
@@ -91,7 +92,7 @@ def documented(*attributes: str, **own: str) -> Any:
             _section("Parameters", parameters, defaults),
         ]
         if inspect.isclass(subject):
-            names = (*attributes, *_COMMON_ATTRIBUTES)
+            names = (*attributes, *common)
             sections.append(_section("Attributes", {name: entries[name] for name in names}, {}))
         else:
             sections.append("Returns\n-------\nself : object")

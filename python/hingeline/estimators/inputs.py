@@ -14,6 +14,7 @@ from sklearn.utils.validation import (
 )
 
 from hingeline._core import MOST_ROWS, Batch, Unreadable
+from hingeline.engine.rows import stored_values
 
 _IS_SPARSE = {np.ndarray: False, np.memmap: False, sparse.csr_matrix: True, sparse.csr_array: True}
 
@@ -51,6 +52,14 @@ def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
     matrix.data = packed(X.data)
     matrix.indices, matrix.indptr = packed(X.indices, index), packed(X.indptr, index)
     return Batch(matrix, True)
+
+
+def read_finite_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
+    """For a feature map, behind which NaN and infinity might not show."""
+    batch = read_rows(estimator, X, reset=reset)
+    if not batch.square_sum() < np.inf:
+        check_finite(estimator, batch)
+    return batch
 
 
 def is_single(X: Any) -> bool:
@@ -92,7 +101,7 @@ def _check_structure(X: Any) -> None:
 
 
 def check_finite(estimator: BaseEstimator, batch: Batch, name: str = "X") -> None:
-    values = batch.matrix.data[: batch.n_entries] if batch.sparse else batch.matrix
+    values = stored_values(batch)
     with np.errstate(all="ignore"):
         assert_all_finite(values, input_name=name, estimator_name=type(estimator).__name__)
 

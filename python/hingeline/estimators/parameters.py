@@ -1,9 +1,12 @@
 """The values that each parameter may take, checked when training begins."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from math import inf
 from numbers import Integral, Real
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -49,6 +52,7 @@ NONE = Allowed("None", lambda value: value is None)
 BOOLEAN = Allowed("a bool", lambda value: isinstance(value, (bool, np.bool_)))
 POSITIVE = between(0, inf, "()")
 NON_NEGATIVE = between(0, inf)
+FINITE = between(-inf, inf, "()")
 _RANDOM_STATE = Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 
 # A parameter means the same in every estimator that has it, unless the estimator says otherwise.
@@ -65,11 +69,12 @@ SHARED_RULES = {
     "intercept_scaling": POSITIVE | NONE,
     "l1_ratio": between(0, 1, "[]") | NONE,
     "max_iter": integer(1),
+    "n_components": integer(1, 2**31),
     "n_iter_no_change": integer(1, 2**63),
     "n_jobs": NONE | integer(1) | integer(-inf, 0),
     "penalty": one_of("l2", "l1", "elasticnet") | NONE,
     "positive": BOOLEAN,
-    "power_t": between(-inf, inf, "()") | NONE,
+    "power_t": FINITE | NONE,
     "quantile": between(0, 1, "()"),
     "random_state": NONE | integer(0, 2**32) | _RANDOM_STATE,
     "shuffle": BOOLEAN,
@@ -78,6 +83,14 @@ SHARED_RULES = {
     "verbose": integer(0) | BOOLEAN,
     "warm_start": BOOLEAN,
 }
+
+
+@cache
+def rules_of(cls: Any) -> tuple[dict[str, Allowed], Callable[[Any], Any]]:
+    """The rules of a class's parameters, and a quick way to read their values."""
+    owner = next(base for base in cls.__mro__ if "_rules" in vars(base))
+    names = list(inspect.signature(owner).parameters)
+    return {name: (SHARED_RULES | cls._rules)[name] for name in names}, attrgetter(*names)
 
 
 def check_parameters(owner: str, rules: Mapping[str, Allowed], values: tuple[Any, ...]) -> None:

@@ -1,11 +1,8 @@
 """`fit`, as all the estimators share it: check, train, and change the model only on success."""
 
-import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from operator import attrgetter
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -22,7 +19,7 @@ from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
 from hingeline.estimators.inputs import check_finite, finite_doubles, read_rows, read_weights
 from hingeline.estimators.linear import LinearModel
-from hingeline.estimators.parameters import SHARED_RULES, Allowed, check_parameters
+from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 from hingeline.estimators.progress import Progress
 
 
@@ -39,14 +36,6 @@ class Data:
     y_val: Any = None
     sample_weight_val: Any = None
     qid: Any = None
-
-
-@cache
-def _rules_of(cls: Any) -> tuple[dict[str, Allowed], Callable[[Any], Any]]:
-    """The rules of a class's parameters, and a quick way to read their values."""
-    owner = next(base for base in cls.__mro__ if "_rules" in vars(base))
-    names = list(inspect.signature(owner).parameters)
-    return {name: (SHARED_RULES | cls._rules)[name] for name in names}, attrgetter(*names)
 
 
 class TrainedModel(CallbackSupportMixin, LinearModel):
@@ -88,7 +77,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
 
     def _settings(self) -> Settings:
         """The checked parameters, worked out anew only after one has been replaced."""
-        rules, read_values = _rules_of(self.__class__)  # type: ignore[arg-type]
+        rules, read_values = rules_of(self.__class__)  # type: ignore[arg-type]
         values = read_values(self)
         if self._plan is None or not same_objects(values, self._plan[0]):
             check_parameters(type(self).__name__, rules, values)

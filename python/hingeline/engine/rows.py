@@ -1,0 +1,45 @@
+"""Parts of a batch, and the same rows in another precision."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hingeline._core import Batch
+
+Matrix = Any  # an ndarray, or a CSR matrix
+
+
+def csr_of(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> Matrix:
+    """Unlike SciPy's constructor, this neither checks nor converts the arrays."""
+    matrix = sparse.csr_array((len(indptr) - 1, width), dtype=data.dtype)
+    matrix.data, matrix.indices, matrix.indptr = data, indices, indptr
+    return matrix
+
+
+def in_precision(batch: Batch, dtype: Any) -> Batch:
+    matrix = batch.matrix
+    if matrix.dtype == dtype:
+        return batch
+    if not batch.sparse:
+        return Batch(matrix.astype(dtype), False)
+    data = matrix.data.astype(dtype)
+    return Batch(csr_of(data, matrix.indices, matrix.indptr, batch.n_columns), True)
+
+
+def take(batch: Batch, rows: np.ndarray | slice) -> Batch:
+    """These rows, with their targets and weights."""
+    targets, weights = (None if a is None else a[rows] for a in (batch.targets, batch.weights))
+    return Batch(batch.matrix[rows], batch.sparse).label(targets, weights)
+
+
+def runs(batch: Batch, height: int) -> Iterator[tuple[slice, Batch]]:
+    """The batch from top to bottom, so many rows at a time."""
+    for start in range(0, batch.n_rows, height):
+        rows = slice(start, start + height)
+        yield rows, batch if height >= batch.n_rows else take(batch, rows)
+
+
+def stored_values(batch: Batch) -> np.ndarray:
+    return batch.matrix.data[: batch.n_entries] if batch.sparse else batch.matrix

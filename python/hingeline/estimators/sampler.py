@@ -1,0 +1,85 @@
+"""What the kernel approximations share: checks, and the way to their map in `features`."""
+
+from typing import Any, ClassVar, Self
+
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from hingeline._core import Batch
+from hingeline.engine.expansion import FeatureMap
+from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, documented
+from hingeline.estimators.inputs import read_finite_rows
+from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
+
+
+def documented_sampler(*attributes: str, **own: str) -> Any:
+    shared = {
+        "n_components": "int\nNumber of output columns.",
+        "random_state": "int, RandomState or None\nSeeds the map, as it would scikit-learn's.",
+        "random_weights_": "ndarray of shape (n_features, n_components)\nThe frequencies.",
+        "random_offset_": "ndarray of shape (n_components,)\nThe phases.",
+    }
+    return documented(*attributes, common=INPUT_ATTRIBUTES, **shared | own)
+
+
+class Sampler(TransformerMixin, BaseEstimator):
+    _rules: ClassVar[dict[str, Allowed]]
+    _takes_sparse: ClassVar = True
+
+    def _learn(self, batch: Batch) -> None:
+        """Set the fitted attributes."""
+        raise NotImplementedError
+
+    def _map(self) -> FeatureMap:
+        """The map that the public attributes now describe."""
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        rules, read_values = rules_of(self.__class__)  # type: ignore[arg-type]
+        check_parameters(type(self).__name__, rules, read_values(self))
+
+    def _read(self, X: Any, reset: bool) -> Batch:
+        if sparse.issparse(X) and not self._takes_sparse:
+            raise TypeError(f"{type(self).__name__} needs dense data, not sparse: use X.toarray().")
+        return read_finite_rows(self, X, reset=reset)
+
+    @documented(y="None\nIgnored.")
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the map for rows like these."""
+        self._check_parameters()
+        before = self.__dict__.copy()
+        try:
+            self._learn(self._read(X, reset=True))
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Map each row, so that dot products approximate the kernel.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        features : {ndarray, sparse matrix} of shape (n_samples, n_features_out)
+            float32 if X, and the rows given to `fit`, are.
+        """
+        if "n_features_in_" not in self.__dict__:
+            check_is_fitted(self)
+        batch = self._read(X, reset=False)
+        features = self._map()(batch)
+        if sparse.issparse(features) and get_config()["sparse_interface"] != "sparray":
+            return sparse.csr_matrix(features)
+        return features
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

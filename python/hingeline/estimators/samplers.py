@@ -1,0 +1,181 @@
+"""RBFSampler, SkewedChi2Sampler, AdditiveChi2Sampler and PolynomialCountSketch."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin
+from sklearn.utils import Tags
+
+from hingeline._core import Batch
+from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, integer, one_of
+from hingeline.estimators.randomness import generator
+from hingeline.estimators.sampler import Sampler, documented_sampler
+from hingeline.features.additive import USUAL_INTERVALS, AdditiveChi2Map, non_negative
+from hingeline.features.fourier import FourierMap, SkewedChi2Map, scaled_gamma
+from hingeline.features.sketch import TensorSketch, draw_hashes
+
+
+class _FourierSampler(ClassNamePrefixFeaturesOutMixin, Sampler):
+    def _keep(self, waves: FourierMap) -> None:
+        self.random_weights_, self.random_offset_ = waves.weights, waves.offsets
+
+    def _waves(self) -> FourierMap:
+        return FourierMap(self.random_weights_, self.random_offset_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.random_offset_)
+
+
+@documented_sampler(
+    "random_weights_",
+    "random_offset_",
+    gamma='float or "scale"\nOf the kernel. "scale" is 1 / (n_features X.var()).',
+)
+class RBFSampler(_FourierSampler):
+    """Random Fourier features for ``exp(-gamma |x - y|^2)``; a drop-in for scikit-learn's."""
+
+    _rules: ClassVar = {"gamma": one_of("scale") | NON_NEGATIVE}
+
+    def __init__(
+        self, *, gamma: float | str = 1.0, n_components: int = 100, random_state: Any = None
+    ):
+        self.gamma = gamma
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _learn(self, batch: Batch) -> None:
+        gamma = scaled_gamma(batch) if isinstance(self.gamma, str) else self.gamma
+        shape, random = (batch.n_columns, self.n_components), generator(self.random_state)
+        self._keep(FourierMap.gaussian(gamma, shape, random, batch.matrix.dtype))
+
+    def _map(self) -> FourierMap:
+        return self._waves()
+
+
+@documented_sampler(
+    "random_weights_",
+    "random_offset_",
+    skewedness="float\nThe shift c. Every value of X must exceed -c.",
+)
+class SkewedChi2Sampler(_FourierSampler):
+    """Random features for the skewed chi-squared kernel; a drop-in for scikit-learn's.
+
+    The kernel is ``prod 2 sqrt((x + c) (y + c)) / (x + y + 2 c)``. X must be dense.
+    """
+
+    _rules: ClassVar = {"skewedness": FINITE}
+    _takes_sparse: ClassVar = False
+
+    def __init__(
+        self, *, skewedness: float = 1.0, n_components: int = 100, random_state: Any = None
+    ):
+        self.skewedness = skewedness
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _learn(self, batch: Batch) -> None:
+        shape, random = (batch.n_columns, self.n_components), generator(self.random_state)
+        self._keep(FourierMap.secant(shape, random, batch.matrix.dtype))
+
+    def _map(self) -> SkewedChi2Map:
+        return SkewedChi2Map(self.skewedness, self._waves())
+
+
+@documented_sampler(
+    sample_steps="int\nFrequencies to sample. Each column becomes 2 sample_steps - 1.",
+    sample_interval="float or None\nTheir spacing. None is 0.8, 0.5 or 0.4 for 1, 2 or 3 steps.",
+)
+class AdditiveChi2Sampler(Sampler):
+    """Features for ``sum 2 x y / (x + y)``, where X >= 0; a drop-in for scikit-learn's.
+
+    It needs no `fit`, and sparse rows stay sparse.
+    """
+
+    _rules: ClassVar = {"sample_steps": integer(1, 2**31), "sample_interval": NON_NEGATIVE | NONE}
+
+    def __init__(self, *, sample_steps: int = 2, sample_interval: float | None = None):
+        self.sample_steps = sample_steps
+        self.sample_interval = sample_interval
+
+    def _learn(self, batch: Batch) -> None:
+        non_negative(batch)
+        self._map()
+
+    def _map(self) -> AdditiveChi2Map:
+        self._check_parameters()
+        interval = self.sample_interval
+        if interval is None and (interval := USUAL_INTERVALS.get(self.sample_steps)) is None:
+            raise ValueError(
+                "If sample_steps is not in [1, 2, 3], you need to provide sample_interval"
+            )
+        return AdditiveChi2Map(self.sample_steps, float(interval))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the output columns.
+
+        Parameters
+        ----------
+        input_features : array-like of str or None, default=None
+            The names of X's columns.
+
+        Returns
+        -------
+        names : ndarray of str objects
+        """
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        waves = [f"{wave}{k}" for k in range(1, self.sample_steps) for wave in ("cos", "sin")]
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}_{n}_{run}" for run in ("sqrt", *waves) for n in names], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit, tags.input_tags.positive_only = False, True
+        return tags
+
+
+@documented_sampler(
+    "indexHash_",
+    "bitHash_",
+    gamma="float\nFactor on the dot product.",
+    degree="int\nPower of the kernel.",
+    coef0="float\nIts constant term, at least 0.",
+    indexHash_="ndarray of shape (degree, n_features)\nEach column's bucket in each sketch. A "
+    "`coef0` other than 0 adds a column.",
+    bitHash_="ndarray of the same shape\nIts sign there.",
+)
+class PolynomialCountSketch(ClassNamePrefixFeaturesOutMixin, Sampler):
+    """Tensor Sketch for ``(gamma x.y + coef0)^degree``; a drop-in for scikit-learn's."""
+
+    _rules: ClassVar = {"gamma": NON_NEGATIVE, "degree": integer(1), "coef0": NON_NEGATIVE}
+
+    def __init__(
+        self,
+        *,
+        gamma: float = 1.0,
+        degree: int = 2,
+        coef0: float = 0.0,
+        n_components: int = 100,
+        random_state: Any = None,
+    ):
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _shape(self) -> tuple[int, int]:
+        return self.degree, self.n_features_in_ + bool(self.coef0)
+
+    def _learn(self, batch: Batch) -> None:
+        random = generator(self.random_state)
+        self.indexHash_, self.bitHash_ = draw_hashes(self._shape(), self.n_components, random)
+        self._n_features_out = self.n_components
+
+    def _map(self) -> TensorSketch:
+        self._check_parameters()
+        if (self.indexHash_.shape, self._n_features_out) != (self._shape(), self.n_components):
+            raise ValueError("degree, coef0 or n_components has changed since fit: fit again.")
+        return TensorSketch(
+            self.indexHash_, self.bitHash_, self.n_components, self.gamma, self.coef0
+        )
