@@ -1,6 +1,7 @@
 """Parts of a batch, and the same rows in another precision."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -43,3 +44,16 @@ def runs(batch: Batch, height: int) -> Iterator[tuple[slice, Batch]]:
 
 def stored_values(batch: Batch) -> np.ndarray:
     return batch.matrix.data[: batch.n_entries] if batch.sparse else batch.matrix
+
+
+def stacked(blocks: Iterator[Batch], n_rows: int) -> Batch:
+    """One matrix from blocks that have so many rows in all."""
+    first = next(blocks)
+    if first.n_rows == n_rows:
+        return first
+    if first.sparse:
+        return Batch(sparse.vstack([first.matrix, *(b.matrix for b in blocks)], "csr"), True)
+    matrix, start = np.empty((n_rows, first.n_columns), first.matrix.dtype), 0
+    for block in chain([first], blocks):
+        matrix[start : (start := start + block.n_rows)] = block.matrix
+    return Batch(matrix, False)

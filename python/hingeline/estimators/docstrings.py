@@ -15,6 +15,8 @@ _ENTRIES = {
     "epsilon": "float\nHalf-width of Huber's quadratic zone, or of the insensitive zone.",
     "eta0": "float or None\nFirst, or constant, rate of a named schedule; None is 0.01. Under "
     '"auto", a number selects scikit-learn\'s default schedule.',
+    "feature_map": "transformer or None\nA sampler such as `RBFSampler`, or any transformer that "
+    "treats each row by itself. The model is linear in its output, made a block at a time.",
     "fit_intercept": "bool\nWhether to learn an intercept.",
     "l1_ratio": "float\nShare of L1 in the elastic net.",
     "learning_rate": 'str\n"auto" finds the optimum on any scaling of the data. "optimal", '
@@ -22,7 +24,7 @@ _ENTRIES = {
     "max_iter": "int\nMost epochs in `fit`.",
     "n_iter_no_change": 'int\nStalled epochs in a row that end `fit`. Under "auto" without '
     "validation, each one above 5 asks the test of optimality to hold for one more epoch.",
-    "n_jobs": "int or None\nThreads that share the classes; -1 means all cores.",
+    "n_jobs": "int or None\nThreads that share the classes, or map blocks; -1 means all cores.",
     "penalty": '"l2", "l1", "elasticnet" or None\nThe regulariser.',
     "positive": "bool\nKeep all weights at or above zero.",
     "power_t": 'float or None\nExponent of "invscaling"; None is scikit-learn\'s. Under "auto", a '
@@ -56,6 +58,7 @@ _ENTRIES = {
     "classes_": "ndarray of shape (n_classes,)\nThe sorted labels.",
     "coef_": "ndarray of shape (n_features,) or (n_outputs, n_features)\nThe weights.",
     "duality_gap_": "float\nAn upper bound on the objective's distance from its optimum.",
+    "feature_map_": "transformer\nThe fitted clone of `feature_map`, if there is one.",
     "feature_names_in_": "ndarray of shape (n_features,)\nColumn names, after a data frame.",
     "history_": 'dict of ndarray\n"objective" and, with validation, "validation_score" by epoch.',
     "intercept_": "ndarray of shape (n_outputs,)\nThe intercepts.",

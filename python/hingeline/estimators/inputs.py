@@ -14,7 +14,7 @@ from sklearn.utils.validation import (
 )
 
 from hingeline._core import MOST_ROWS, Batch, Unreadable
-from hingeline.engine.rows import stored_values
+from hingeline.engine.rows import csr_of, stored_values
 
 _IS_SPARSE = {np.ndarray: False, np.memmap: False, sparse.csr_matrix: True, sparse.csr_array: True}
 
@@ -45,21 +45,15 @@ def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
     )
     if X.shape[0] > MOST_ROWS:
         raise ValueError(f"X has {X.shape[0]} rows, and one call takes at most {MOST_ROWS}.")
+    return Batch(packed_matrix(X), sparse.issparse(X))
+
+
+def packed_matrix(X: Any) -> Any:
+    """An array or a CSR matrix of floats, as the core reads it."""
     if not sparse.issparse(X):
-        return Batch(packed(X), False)
+        return packed(X)
     index = np.promote_types(np.promote_types(X.indices.dtype, X.indptr.dtype), np.int32)
-    matrix = sparse.csr_array(X.shape, dtype=X.dtype)
-    matrix.data = packed(X.data)
-    matrix.indices, matrix.indptr = packed(X.indices, index), packed(X.indptr, index)
-    return Batch(matrix, True)
-
-
-def read_finite_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
-    """For a feature map, behind which NaN and infinity might not show."""
-    batch = read_rows(estimator, X, reset=reset)
-    if not batch.square_sum() < np.inf:
-        check_finite(estimator, batch)
-    return batch
+    return csr_of(packed(X.data), packed(X.indices, index), packed(X.indptr, index), X.shape[1])
 
 
 def is_single(X: Any) -> bool:
@@ -104,6 +98,12 @@ def check_finite(estimator: BaseEstimator, batch: Batch, name: str = "X") -> Non
     values = stored_values(batch)
     with np.errstate(all="ignore"):
         assert_all_finite(values, input_name=name, estimator_name=type(estimator).__name__)
+
+
+def check_finite_quickly(estimator: BaseEstimator, batch: Batch, name: str = "X") -> None:
+    """Ahead of a feature map, behind which NaN and infinity might not show."""
+    if not batch.square_sum() < np.inf:
+        check_finite(estimator, batch, name)
 
 
 def read_outputs(estimator: BaseEstimator, y: Any, n_rows: int) -> np.ndarray:

@@ -3,16 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import Batch, NotFinite, Unreadable
 from hingeline.engine import scoring
+from hingeline.engine.expansion import MappedRows
 from hingeline.engine.problem import Learner, Weights
-from hingeline.estimators.inputs import check_finite, packed, read_rows
+from hingeline.estimators.feature_map import expansion_of
+from hingeline.estimators.inputs import check_finite, check_finite_quickly, packed, read_rows
 
 
 class Reported:
@@ -37,6 +40,10 @@ class Reported:
 
 class LinearModel(BaseEstimator):
     coef_ = Reported()
+    feature_map_: Any
+    # What a class without these parameters behaves like.
+    feature_map: Any = None
+    n_jobs: int | None = None
     _intercept_name = "intercept_"
     _learner: Learner | None = None
     _coef: np.ndarray | None = None  # what the learner reports into, and `coef_` then is
@@ -83,11 +90,19 @@ class LinearModel(BaseEstimator):
             )
         return Weights(coef, np.full(len(coef), self._intercept(), np.float64))
 
+    def _mapped(self, batch: Batch) -> MappedRows:
+        check_finite_quickly(self, batch)
+        n_threads = effective_n_jobs(self.n_jobs)
+        return MappedRows(batch, expansion_of(self.feature_map_, batch), n_threads)
+
     def _scores(self, X: Any) -> np.ndarray:
         """Rows by lanes."""
         published = "coef_" in self.__dict__ or self._is_published()
         if not published and self._learner is None:
             check_is_fitted(self)
+        if "feature_map_" in self.__dict__:
+            rows = self._mapped(read_rows(self, X, reset=False))
+            return rows.scores(self._public_weights(rows.probe.n_columns))
         batch = read_rows(self, X, reset=False)
         try:
             if not published:
@@ -146,4 +161,8 @@ class LinearModel(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        if hasattr(self.feature_map, "__sklearn_tags__"):
+            taken = get_tags(self.feature_map).input_tags
+            tags.input_tags.sparse, tags.input_tags.pairwise = taken.sparse, taken.pairwise
+            tags.input_tags.positive_only = taken.positive_only
         return tags

@@ -6,16 +6,18 @@ from math import inf
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils import Tags
 
 from hingeline._core import Batch
+from hingeline.engine.expansion import Expansion
 from hingeline.engine.rows import take
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, Allowed, between, one_of
 from hingeline.estimators.randomness import generator
 from hingeline.estimators.sampler import Sampler, documented_sampler
-from hingeline.features.nystroem import GaussianKernel, Kernel, NystroemMap, inverse_root
+from hingeline.features.nystroem import GaussianKernel, Kernel, inverse_root, nystroem_expansion
 
 
 @documented_sampler(
@@ -95,7 +97,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, Sampler):
 
         def values(batch: Batch) -> np.ndarray:
             if self.kernel != "precomputed":
-                return pairwise_kernels(
+                matrix = pairwise_kernels(
                     batch.matrix,
                     landmarks,
                     self.kernel,
@@ -103,13 +105,14 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, Sampler):
                     n_jobs=self.n_jobs,
                     **options,
                 )
-            columns = batch.matrix[:, self.component_indices_]
-            return columns.toarray() if batch.sparse else columns
+            else:
+                matrix = batch.matrix[:, self.component_indices_]
+            return np.ascontiguousarray(matrix.toarray() if sparse.issparse(matrix) else matrix)
 
         return values
 
-    def _map(self) -> NystroemMap:
-        return NystroemMap(self._kernel(), self.normalization_.T)
+    def _expansion(self) -> Expansion:
+        return nystroem_expansion(self._kernel(), self.normalization_.T)
 
     @property
     def _n_features_out(self) -> int:

@@ -21,7 +21,12 @@ _ONE_LANE = make_lanes(range(1))
 _VERDICTS = np.array([1, -1], np.int32)
 
 
-@documented("offset_", "t_", nu="float\nShare of the training rows to flag as outliers, in (0, 1].")
+@documented(
+    "offset_",
+    "t_",
+    "feature_map_",
+    nu="float\nShare of the training rows to flag as outliers, in (0, 1].",
+)
 class SGDOneClassSVM(OutlierMixin, OnlineModel):
     """A linear one-class SVM for outlier detection; a drop-in for scikit-learn's.
 
@@ -47,6 +52,8 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
         power_t: float | None = None,
         warm_start: bool = False,
         average: bool | int = False,
+        *,
+        feature_map: Any = None,
     ):
         self.nu = nu
         self.fit_intercept = fit_intercept
@@ -60,6 +67,7 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
         self.power_t = power_t
         self.warm_start = warm_start
         self.average = average
+        self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:
         objective = Objective(

@@ -88,15 +88,19 @@ class OnlineModel(TrainedModel):
         first = self._learner is None and not published
         batch = read_rows(self, X, reset=first)
         weights = read_weights(sample_weight, batch.n_rows)
+        rows, seen = None, batch  # `seen` has the width and the layout that the learner meets
+        if self.feature_map is not None or "feature_map_" in self.__dict__:
+            rows = self._choose_map(batch, y, resumes=not first)
+            seen = rows.probe if rows else batch
         if published or not (first or self._rule_fits(settings)):
-            self._take_up_public_weights(batch, settings)
+            self._take_up_public_weights(seen, settings)
         lanes = self._continue(batch, y, weights, extra, first)
         if lanes is None:
             check_finite(self, batch)
             return False
         settings = self._settings_for(settings, len(lanes))
         if first:
-            self._learner = self._new_learner(settings, None, (len(lanes), batch.n_columns), batch)
+            self._learner = self._new_learner(settings, None, (len(lanes), seen.n_columns), seen)
             self._single_precision, self.t_ = batch.single_precision, 1.0
         elif self._single_precision and not batch.single_precision:
             self._single_precision, self._coef = False, None
@@ -111,7 +115,10 @@ class OnlineModel(TrainedModel):
         seeds = self._draw(len(lanes)) if needs_seeds else None
         assert self._learner is not None
         try:
-            self._learner = self._learner.update(batch, lanes, settings, seeds, self.t_)
+            if rows is None:
+                self._learner = self._learner.update(batch, lanes, settings, seeds, self.t_)
+            else:
+                self._learner = rows.teach(self._learner, lanes, settings, seeds, self.t_)
         except (Diverged, NotFinite, OutOfRange) as error:
             self._explain(error, batch)
         self.n_iter_ = 1

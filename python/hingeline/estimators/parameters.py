@@ -54,6 +54,12 @@ POSITIVE = between(0, inf, "()")
 NON_NEGATIVE = between(0, inf)
 FINITE = between(-inf, inf, "()")
 _RANDOM_STATE = Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+_TRANSFORMER = Allowed(
+    "an instance of a scikit-learn transformer",
+    lambda v: (
+        not isinstance(v, type) and all(hasattr(v, m) for m in ("get_params", "fit", "transform"))
+    ),
+)
 
 # A parameter means the same in every estimator that has it, unless the estimator says otherwise.
 SHARED_RULES = {
@@ -65,6 +71,7 @@ SHARED_RULES = {
     "early_stopping": BOOLEAN,
     "epsilon": NON_NEGATIVE,
     "eta0": POSITIVE | NONE,
+    "feature_map": NONE | _TRANSFORMER,
     "fit_intercept": BOOLEAN,
     "intercept_scaling": POSITIVE | NONE,
     "l1_ratio": between(0, 1, "[]") | NONE,

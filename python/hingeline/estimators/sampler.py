@@ -9,9 +9,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import Batch
-from hingeline.engine.expansion import FeatureMap
+from hingeline.engine.expansion import Expansion
 from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, documented
-from hingeline.estimators.inputs import read_finite_rows
+from hingeline.estimators.inputs import check_finite_quickly, read_rows
 from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 
 
@@ -33,7 +33,7 @@ class Sampler(TransformerMixin, BaseEstimator):
         """Set the fitted attributes."""
         raise NotImplementedError
 
-    def _map(self) -> FeatureMap:
+    def _expansion(self) -> Expansion:
         """The map that the public attributes now describe."""
         raise NotImplementedError
 
@@ -41,10 +41,15 @@ class Sampler(TransformerMixin, BaseEstimator):
         rules, read_values = rules_of(self.__class__)  # type: ignore[arg-type]
         check_parameters(type(self).__name__, rules, read_values(self))
 
-    def _read(self, X: Any, reset: bool) -> Batch:
+    def _check_layout(self, X: Any) -> None:
         if sparse.issparse(X) and not self._takes_sparse:
             raise TypeError(f"{type(self).__name__} needs dense data, not sparse: use X.toarray().")
-        return read_finite_rows(self, X, reset=reset)
+
+    def _read(self, X: Any, reset: bool) -> Batch:
+        self._check_layout(X)
+        batch = read_rows(self, X, reset=reset)
+        check_finite_quickly(self, batch)
+        return batch
 
     @documented(y="None\nIgnored.")
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -73,7 +78,7 @@ class Sampler(TransformerMixin, BaseEstimator):
         if "n_features_in_" not in self.__dict__:
             check_is_fitted(self)
         batch = self._read(X, reset=False)
-        features = self._map()(batch)
+        features = self._expansion().features(batch)
         if sparse.issparse(features) and get_config()["sparse_interface"] != "sparray":
             return sparse.csr_matrix(features)
         return features

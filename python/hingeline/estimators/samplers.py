@@ -7,6 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin
 from sklearn.utils import Tags
 
 from hingeline._core import Batch
+from hingeline.engine.expansion import Expansion
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, integer, one_of
 from hingeline.estimators.randomness import generator
 from hingeline.estimators.sampler import Sampler, documented_sampler
@@ -49,8 +50,8 @@ class RBFSampler(_FourierSampler):
         shape, random = (batch.n_columns, self.n_components), generator(self.random_state)
         self._keep(FourierMap.gaussian(gamma, shape, random, batch.matrix.dtype))
 
-    def _map(self) -> FourierMap:
-        return self._waves()
+    def _expansion(self) -> Expansion:
+        return Expansion(self._waves(), bounded=True)
 
 
 @documented_sampler(
@@ -78,8 +79,8 @@ class SkewedChi2Sampler(_FourierSampler):
         shape, random = (batch.n_columns, self.n_components), generator(self.random_state)
         self._keep(FourierMap.secant(shape, random, batch.matrix.dtype))
 
-    def _map(self) -> SkewedChi2Map:
-        return SkewedChi2Map(self.skewedness, self._waves())
+    def _expansion(self) -> Expansion:
+        return Expansion(SkewedChi2Map(self.skewedness, self._waves()), bounded=True)
 
 
 @documented_sampler(
@@ -100,16 +101,16 @@ class AdditiveChi2Sampler(Sampler):
 
     def _learn(self, batch: Batch) -> None:
         non_negative(batch)
-        self._map()
+        self._expansion()
 
-    def _map(self) -> AdditiveChi2Map:
+    def _expansion(self) -> Expansion:
         self._check_parameters()
         interval = self.sample_interval
         if interval is None and (interval := USUAL_INTERVALS.get(self.sample_steps)) is None:
             raise ValueError(
                 "If sample_steps is not in [1, 2, 3], you need to provide sample_interval"
             )
-        return AdditiveChi2Map(self.sample_steps, float(interval))
+        return Expansion(AdditiveChi2Map(self.sample_steps, float(interval)))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the output columns.
@@ -172,10 +173,9 @@ class PolynomialCountSketch(ClassNamePrefixFeaturesOutMixin, Sampler):
         self.indexHash_, self.bitHash_ = draw_hashes(self._shape(), self.n_components, random)
         self._n_features_out = self.n_components
 
-    def _map(self) -> TensorSketch:
+    def _expansion(self) -> Expansion:
         self._check_parameters()
         if (self.indexHash_.shape, self._n_features_out) != (self._shape(), self.n_components):
             raise ValueError("degree, coef0 or n_components has changed since fit: fit again.")
-        return TensorSketch(
-            self.indexHash_, self.bitHash_, self.n_components, self.gamma, self.coef0
-        )
+        hashes = self.indexHash_, self.bitHash_
+        return Expansion(TensorSketch(*hashes, self.n_components, self.gamma, self.coef0))

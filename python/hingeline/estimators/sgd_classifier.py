@@ -25,6 +25,7 @@ class WeightedClassifier(OnlineClassifier, SupervisedSGD):
     "intercept_",
     "classes_",
     "t_",
+    "feature_map_",
     loss='str\n"hinge" (a linear SVM), "log_loss" (logistic regression), "multinomial" (softmax), '
     '"modified_huber", '
     '"squared_hinge", "perceptron", or a regression loss that then fits -1 and +1.',
@@ -73,6 +74,7 @@ class SGDClassifier(WeightedClassifier):
         warm_start: bool = False,
         average: bool | int = False,
         positive: bool = False,
+        feature_map: Any = None,
     ):
         self.loss = loss
         self.penalty = penalty
@@ -96,6 +98,7 @@ class SGDClassifier(WeightedClassifier):
         self.warm_start = warm_start
         self.average = average
         self.positive = positive
+        self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:
         loss = make_loss(self.loss, self.epsilon)

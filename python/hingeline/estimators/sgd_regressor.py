@@ -13,6 +13,7 @@ from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_
 @documented(
     "intercept_",
     "t_",
+    "feature_map_",
     loss='str\n"squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive", '
     '"quantile", or "poisson", whose predictions are exp(w.x + b).',
 )
@@ -54,6 +55,7 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         average: bool | int = False,
         positive: bool = False,
         quantile: float = 0.5,
+        feature_map: Any = None,
     ):
         self.loss = loss
         self.penalty = penalty
@@ -76,6 +78,7 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         self.average = average
         self.positive = positive
         self.quantile = quantile
+        self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:
         loss = make_loss(self.loss, self.epsilon, self.quantile)

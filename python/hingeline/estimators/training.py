@@ -11,13 +11,21 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
 from hingeline._core import Batch, NotFinite, same_objects
-from hingeline.engine import scheduled, solve
+from hingeline.engine import mapped, scheduled, solve
+from hingeline.engine.expansion import MappedRows
 from hingeline.engine.losses import Loss
 from hingeline.engine.monitor import Observer, Validation
 from hingeline.engine.problem import Experience, Fit, OutOfRange, Problem, Weights
 from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
-from hingeline.estimators.inputs import check_finite, finite_doubles, read_rows, read_weights
+from hingeline.estimators.feature_map import check_unchanged, fitted_clone
+from hingeline.estimators.inputs import (
+    check_finite,
+    check_finite_quickly,
+    finite_doubles,
+    read_rows,
+    read_weights,
+)
 from hingeline.estimators.linear import LinearModel
 from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 from hingeline.estimators.progress import Progress
@@ -47,7 +55,6 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         "improve the fit."
     )
     # What a class without these parameters behaves like.
-    n_jobs: int | None = None
     early_stopping: bool = False
     warm_start: bool = False
     validation_fraction: float
@@ -113,7 +120,9 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         weights = read_weights(data.sample_weight, batch.n_rows)
         problem = Problem(batch, self._begin(batch, data.y, weights), np.empty(0))
         settings = self._settings_for(settings, len(problem.lanes))
-        problem.start = self._start(data, previous, len(problem.lanes), batch.n_columns)
+        rows = self._choose_map(batch, data.y, resumes=previous is not None)
+        n_columns = (rows.probe if rows else batch).n_columns
+        problem.start = self._start(data, previous, len(problem.lanes), n_columns)
         if problem.start is not None:
             problem.start = problem.start.within(settings)
         if self.n_jobs != 1 and len(problem.lanes) > 1:
@@ -128,7 +137,10 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             metadata = {name: value for name in names if (value := vars(data)[name]) is not None}
             progress = Progress(self, settings.max_epochs, data.X, data.y, metadata)
         try:
-            fit = self._solve(data, problem, settings, validation, progress)
+            if rows is None:
+                fit = self._solve(data, problem, settings, validation, progress)
+            else:
+                fit = mapped.fit(rows, problem, settings, validation, progress)
         except (scheduled.Diverged, NotFinite, OutOfRange) as error:
             if data.X_val is not None and validation is not None:
                 check_finite(self, validation.batch, "X_val")
@@ -138,6 +150,17 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             progress.finish()
         if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
             warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=4)
+
+    def _choose_map(self, batch: Batch, y: Any, resumes: bool) -> MappedRows | None:
+        """Fit the feature map, unless training goes on from weights that belong to the last."""
+        if resumes:
+            check_unchanged(self.feature_map, self.__dict__.get("feature_map_"))
+        elif self.feature_map is None:
+            self.__dict__.pop("feature_map_", None)
+        else:
+            check_finite_quickly(self, batch)
+            self.feature_map_ = fitted_clone(self.feature_map, batch, y, self.random_state)
+        return None if self.feature_map is None else self._mapped(batch)
 
     def _settings_for(self, settings: Settings, n_lanes: int) -> Settings:
         """The settings, now that the outputs are known."""
@@ -180,6 +203,8 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         if data.y_val is None:
             raise ValueError("X_val needs y_val.")
         other = read_rows(self, data.X_val, reset=False)
+        if self.feature_map is not None:
+            check_finite_quickly(self, other, "X_val")
         weights = read_weights(data.sample_weight_val, other.n_rows, "sample_weight_val")
         if weights is not None and not weights.sum() > 0:
             raise ValueError("sample_weight_val must have a positive sum.")

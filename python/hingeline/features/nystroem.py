@@ -1,13 +1,13 @@
 """The Nystroem map (Williams and Seeger 2001): kernel values against landmarks, whitened."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from hingeline import _core
 from hingeline._core import Batch
+from hingeline.engine.expansion import Expansion
 from hingeline.engine.problem import without_repeated_columns
 from hingeline.engine.rows import Matrix, in_precision, runs, stored_values
 from hingeline.features.products import product, readable
@@ -66,16 +66,14 @@ def inverse_root(gram: np.ndarray) -> np.ndarray:
     return left / np.sqrt(np.maximum(values, _LEAST_SINGULAR_VALUE)) @ right
 
 
-@dataclass(frozen=True)
-class NystroemMap:
-    """basis(x) mixing: an engine.expansion.FactoredMap."""
+def nystroem_expansion(kernel: Kernel, mixing: np.ndarray) -> Expansion:
+    """kernel(x) @ mixing"""
 
-    basis: Kernel
-    mixing: np.ndarray
-
-    def __call__(self, batch: Batch) -> np.ndarray:
-        dtype = np.promote_types(batch.matrix.dtype, self.mixing.dtype)
-        out = np.empty((batch.n_rows, self.mixing.shape[1]), dtype)
+    def features(batch: Batch) -> np.ndarray:
+        dtype = np.promote_types(batch.matrix.dtype, mixing.dtype)
+        out = np.empty((batch.n_rows, mixing.shape[1]), dtype)
         for rows, part in runs(batch, 1 + _VALUES_AT_ONCE // out.shape[1]):
-            np.matmul(self.basis(part), self.mixing, out=out[rows])
+            np.matmul(kernel(part), mixing, out=out[rows])
         return out
+
+    return Expansion(features, isinstance(kernel, GaussianKernel), kernel, mixing)
