@@ -64,11 +64,11 @@ def assert_identical(actual, expected):
 def test_every_estimator_unfitted_and_fitted(name, reloaded):
     model = getattr(hingeline, name)()
     assert_identical(reloaded(model), model)
-    loaded = reloaded(model.fit(X, CLASSES))
+    loaded = reloaded(model.fit(rows := np.abs(X), CLASSES))  # as the chi-squared maps need
     assert_identical(loaded, model)
     for method in "predict", "decision_function", "transform":
         if hasattr(model, method):
-            assert_identical(getattr(loaded, method)(X), getattr(model, method)(X))
+            assert_identical(getattr(loaded, method)(rows), getattr(model, method)(rows))
 
 
 RULES = {

@@ -24,7 +24,8 @@ from hingeline.engine.solve import experience_of
 _MOST_COLUMNS = 2048  # the axes take their square in memory, and their cube in time
 _ROWS_PER_COLUMN = 8  # in the sample that finds the axes
 _LEAST_VARIANCE = 1e-2  # as a share of the mean: the sample misses what is rare
-_FIRST_STEP = 8.0  # its change in a typical score, in standard deviations of the target
+_FIRST_STEP = 6.0  # its change in a typical score, in standard deviations of the target
+_UNPACKED_PRODUCTS = 10**6  # up to which OpenBLAS reads its operands where they lie
 _STEPS_PER_EPOCH, _FEWEST_ROWS = 500, 256
 
 
@@ -57,6 +58,26 @@ def _principal_axes(
     # The rows are about 1 long, which gives a unit even if the sampled ones are all the same.
     least = max(_LEAST_VARIANCE * variances.mean(), 1e-12)
     return origin + mean, axes, np.sqrt(np.maximum(variances, 0) + least)
+
+
+def _strips(matrix: np.ndarray, n_lanes: int) -> list[slice]:
+    """With few lanes, BLAS would spend more on packing a whole matrix than on multiplying it."""
+    height = _UNPACKED_PRODUCTS // (matrix.shape[1] * n_lanes)
+    height = height if height >= 32 else len(matrix)
+    return [slice(start, start + height) for start in range(0, len(matrix), height)]
+
+
+def _times(matrix: np.ndarray, thin: np.ndarray) -> np.ndarray:
+    """matrix @ thin"""
+    thin = np.ascontiguousarray(thin, matrix.dtype)
+    return np.concatenate([matrix[rows] @ thin for rows in _strips(matrix, thin.shape[1])])
+
+
+def _combine(thin: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """thin' @ matrix, in float64."""
+    thin = np.ascontiguousarray(thin, matrix.dtype)
+    parts = [thin[rows].T @ matrix[rows] for rows in _strips(matrix, thin.shape[1])]
+    return np.array(parts, np.float64).sum(axis=0)
 
 
 class PrincipalRule:
@@ -104,14 +125,14 @@ class PrincipalRule:
     def _gradient(self, block: Batch) -> tuple[np.ndarray, np.ndarray]:
         """g, and each lane's weight of rows."""
         x, w = block.matrix, self.w[:, :-1]
-        f = x @ (self.to_axes @ w.T).astype(x.dtype) + (self.w[:, -1] - w @ self.centre)
+        f = _times(x, _times(self.to_axes, w.T)) + (self.w[:, -1] - w @ self.centre)
         y, weights = row_losses.targets_and_weights(block, self.lanes)
         pulls = row_losses.pulls(self.objective.loss, y, f)
         weighted = weights * pulls
         self.squared_pulls += np.einsum("ik,ik->k", weighted, pulls)
         total = weighted.sum(axis=0)
         size = np.abs(weighted).max() or 1.0  # taken out, so that float32 can hold the rest
-        along = ((weighted.T / size).astype(x.dtype) @ x).astype(np.float64) @ self.to_axes
+        along = _combine(_combine(weighted / size, x).T, self.to_axes)
         along = along * size - np.outer(total, self.centre)
         return np.column_stack([along, total * self.objective.fit_intercept]), weights.sum(axis=0)
 

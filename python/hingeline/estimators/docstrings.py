@@ -82,8 +82,13 @@ def _section(title: str, entries: dict[str, str], defaults: dict[str, Any]) -> s
     return "\n".join(lines)
 
 
-def documented(*attributes: str, common: tuple[str, ...] = _COMMON_ATTRIBUTES, **own: str) -> Any:
-    """Append numpydoc sections to a class or method: its parameters, and the named attributes."""
+def documented(*attributes: str, **own: str) -> Any:
+    """Append numpydoc sections to a linear model or a method: parameters, and these attributes."""
+    return with_sections((*attributes, *_COMMON_ATTRIBUTES), own)
+
+
+def with_sections(names: tuple[str, ...], own: dict[str, str]) -> Any:
+    """The same, for a class that has only the named attributes."""
 
     def decorate(subject: Documented) -> Documented:
         entries = _ENTRIES | own
@@ -95,7 +100,6 @@ def documented(*attributes: str, common: tuple[str, ...] = _COMMON_ATTRIBUTES, *
             _section("Parameters", parameters, defaults),
         ]
         if inspect.isclass(subject):
-            names = (*attributes, *common)
             sections.append(_section("Attributes", {name: entries[name] for name in names}, {}))
         else:
             sections.append("Returns\n-------\nself : object")

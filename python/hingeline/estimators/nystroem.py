@@ -16,7 +16,12 @@ from hingeline.engine.expansion import Expansion
 from hingeline.engine.rows import take
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, Allowed, between, one_of
 from hingeline.estimators.randomness import generator
-from hingeline.estimators.sampler import Sampler, documented_sampler
+from hingeline.estimators.sampler import (
+    Sampler,
+    check_fitted_array,
+    check_indices,
+    documented_sampler,
+)
 from hingeline.features.nystroem import GaussianKernel, Kernel, inverse_root, nystroem_expansion
 
 
@@ -117,6 +122,13 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, Sampler):
     @property
     def _n_features_out(self) -> int:
         return len(self.normalization_)
+
+    def _check_fitted_attributes(self) -> None:
+        (count,), width = self.component_indices_.shape, self.n_features_in_
+        check_fitted_array("components_", self.components_, (count, width))
+        check_fitted_array("normalization_", self.normalization_, (count, count))
+        bound = width if self.kernel == "precomputed" else inf
+        check_indices("component_indices_", self.component_indices_, bound)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

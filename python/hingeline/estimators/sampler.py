@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -10,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import Batch
 from hingeline.engine.expansion import Expansion
-from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, documented
+from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, documented, with_sections
 from hingeline.estimators.inputs import check_finite_quickly, read_rows
 from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
+from hingeline.io.soundness import require
 
 
 def documented_sampler(*attributes: str, **own: str) -> Any:
@@ -22,7 +24,18 @@ def documented_sampler(*attributes: str, **own: str) -> Any:
         "random_weights_": "ndarray of shape (n_features, n_components)\nThe frequencies.",
         "random_offset_": "ndarray of shape (n_components,)\nThe phases.",
     }
-    return documented(*attributes, common=INPUT_ATTRIBUTES, **shared | own)
+    return with_sections((*attributes, *INPUT_ATTRIBUTES), shared | own)
+
+
+def check_fitted_array(name: str, array: Any, shape: tuple[int, ...]) -> None:
+    values = array.data if sparse.issparse(array) else array
+    sound = array.shape == shape and min(shape) > 0 and values.dtype in (np.float32, np.float64)
+    require(sound and np.isfinite(values).all(), f"{name} must be {shape} finite floats")
+
+
+def check_indices(name: str, array: np.ndarray, bound: float) -> None:
+    sound = array.dtype.kind == "i" and 0 <= array.min() <= array.max() < bound
+    require(sound, f"{name} must be integers from 0 to under {bound}")
 
 
 class Sampler(TransformerMixin, BaseEstimator):
@@ -36,6 +49,13 @@ class Sampler(TransformerMixin, BaseEstimator):
     def _expansion(self) -> Expansion:
         """The map that the public attributes now describe."""
         raise NotImplementedError
+
+    def _check_fitted_attributes(self) -> None:
+        """Raise ValueError unless they fit together."""
+
+    def _restore_state(self, state: dict[str, Any]) -> None:
+        if any(name.endswith("_") for name in self.__dict__):
+            self._check_fitted_attributes()
 
     def _check_parameters(self) -> None:
         rules, read_values = rules_of(self.__class__)  # type: ignore[arg-type]

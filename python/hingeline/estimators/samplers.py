@@ -10,10 +10,16 @@ from hingeline._core import Batch
 from hingeline.engine.expansion import Expansion
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, integer, one_of
 from hingeline.estimators.randomness import generator
-from hingeline.estimators.sampler import Sampler, documented_sampler
+from hingeline.estimators.sampler import (
+    Sampler,
+    check_fitted_array,
+    check_indices,
+    documented_sampler,
+)
 from hingeline.features.additive import USUAL_INTERVALS, AdditiveChi2Map, non_negative
 from hingeline.features.fourier import FourierMap, SkewedChi2Map, scaled_gamma
 from hingeline.features.sketch import TensorSketch, draw_hashes
+from hingeline.io.soundness import require
 
 
 class _FourierSampler(ClassNamePrefixFeaturesOutMixin, Sampler):
@@ -26,6 +32,11 @@ class _FourierSampler(ClassNamePrefixFeaturesOutMixin, Sampler):
     @property
     def _n_features_out(self) -> int:
         return len(self.random_offset_)
+
+    def _check_fitted_attributes(self) -> None:
+        shape = self.n_features_in_, self._n_features_out
+        check_fitted_array("random_weights_", self.random_weights_, shape)
+        check_fitted_array("random_offset_", self.random_offset_, shape[1:])
 
 
 @documented_sampler(
@@ -112,6 +123,10 @@ class AdditiveChi2Sampler(Sampler):
             )
         return Expansion(AdditiveChi2Map(self.sample_steps, float(interval)))
 
+    @property
+    def _n_features_out(self) -> int:
+        return (2 * self.sample_steps - 1) * self.n_features_in_
+
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Name the output columns.
 
@@ -179,3 +194,17 @@ class PolynomialCountSketch(ClassNamePrefixFeaturesOutMixin, Sampler):
             raise ValueError("degree, coef0 or n_components has changed since fit: fit again.")
         hashes = self.indexHash_, self.bitHash_
         return Expansion(TensorSketch(*hashes, self.n_components, self.gamma, self.coef0))
+
+    def _saved_state(self) -> dict[str, Any]:
+        return {"n_features_out": self._n_features_out} if hasattr(self, "indexHash_") else {}
+
+    def _restore_state(self, state: dict[str, Any]) -> None:
+        if "n_features_out" in state:
+            self._n_features_out = state["n_features_out"]
+        super()._restore_state(state)
+
+    def _check_fitted_attributes(self) -> None:
+        buckets, signs = self.indexHash_, self.bitHash_
+        fits = buckets.shape == signs.shape and buckets.shape[1] - self.n_features_in_ in (0, 1)
+        require(fits and (np.abs(signs) == 1).all(), "bitHash_ must have a sign for each column")
+        check_indices("indexHash_", buckets, self._n_features_out)

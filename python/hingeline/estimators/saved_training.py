@@ -15,6 +15,7 @@ from hingeline.engine.settings import Objective
 from hingeline.estimators.classification import Classifier
 from hingeline.estimators.online import OnlineModel
 from hingeline.estimators.regression import Regressor
+from hingeline.estimators.sampler import Sampler
 from hingeline.estimators.training import TrainedModel
 from hingeline.io.soundness import check_columns, check_learner, check_numbers, require
 
@@ -74,7 +75,10 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
         model._log_link = None if state["log_link"] is None else bool(state["log_link"])
     require(model._has_lanes(n_lanes), "the weights do not match the outputs")
     n_features = vars(model).get("n_features_in_", n_columns)
-    require(n_features == n_columns, "the weights do not match n_features_in_")
+    if "feature_map_" in vars(model):
+        _check_map(model.feature_map_, n_features, n_columns)
+    else:
+        require(n_features == n_columns, "the weights do not match n_features_in_")
     if "t_" in vars(model) or model._learner is not None:
         step = vars(model).get("t_")
         require(isinstance(step, Real) and 0 <= float(step) < 2**63, "t_ must count steps")
@@ -101,6 +105,12 @@ def _shape(model: TrainedModel) -> tuple[int, int]:
         fits = intercept.dtype.kind in "biuf" and intercept.shape in ((), (1,), (n_lanes,))
         require(fits, f"{model._intercept_name} does not match coef_")
     return n_lanes, n_columns
+
+
+def _check_map(fitted: Any, n_features: int, n_columns: int) -> None:
+    require(isinstance(fitted, Sampler), "feature_map_ must be a sampler")
+    fits = (fitted.n_features_in_, fitted._n_features_out) == (n_features, n_columns)
+    require(fits, "feature_map_ does not lead from n_features_in_ to the weights")
 
 
 def _check_classes(model: Classifier) -> None:

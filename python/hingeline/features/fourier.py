@@ -34,7 +34,7 @@ class FourierMap:
 
     @classmethod
     def _shifted(cls, weights: np.ndarray, random: np.random.RandomState, dtype: Any) -> Self:
-        offsets = random.uniform(0, 2 * np.pi, weights.shape[1])
+        offsets = random.uniform(0, 2 * np.pi, weights.shape[1:])
         return cls(weights.astype(dtype, copy=False), offsets.astype(dtype, copy=False))
 
     def __call__(self, batch: Batch) -> np.ndarray:
