@@ -16,6 +16,7 @@ SUITES = {
     "calls": "Small calls, streams and prediction, against scikit-learn",
     "defaults": "Default fit, against scikit-learn's default fit",
     "race": "Time to within 0.1% of the optimum, against the fastest peer",
+    "feature_maps": "Kernel approximations, and fit through them, against scikit-learn",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
 }
 

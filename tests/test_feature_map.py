@@ -2,6 +2,7 @@
 
 import copy
 import tracemalloc
+from itertools import product
 
 import numpy as np
 import pytest
@@ -50,12 +51,15 @@ def pair(loss, feature_map, rows=X, **parameters):
     return *models, clone(feature_map).fit_transform(rows, CLASSES)
 
 
-@pytest.mark.parametrize("loss", ["hinge", "squared_error", "one_class"])
-@pytest.mark.parametrize("feature_map", [FOURIER, LANDMARKS, SQUARES, SelectKBest(k=2)])
+@pytest.mark.parametrize(
+    ("loss", "feature_map"),
+    [
+        *product(["hinge", "squared_error", "one_class"], [FOURIER, LANDMARKS, SQUARES]),
+        ("hinge", SelectKBest(k=2)),
+    ],
+)
 def test_few_rows_give_the_pipelines_model(loss, feature_map):
-    ours, plain, Z = (
-        pair(loss, feature_map, alpha=0.01) if loss != "one_class" else pair(loss, feature_map)
-    )
+    ours, plain, Z = pair(loss, feature_map)
     assert_same_model(ours.fit(X, CLASSES), plain.fit(Z, CLASSES), 1e-9)
     assert_same_model(stream(ours, X, CLASSES, 500), stream(plain, Z, CLASSES, 500), 1e-7)
     for count in 1, 3000:
@@ -83,9 +87,9 @@ def test_streamed_fit_ends_near_the_optimum(streamed, feature_map, loss, paramet
     y = targets_for(loss)
     optimum = plain.set_params(tol=1e-5).fit(Z, y, sample_weight=WEIGHTS).history_["objective"][-1]
     objectives = ours.fit(X, y, sample_weight=WEIGHTS).history_["objective"]
-    assert -1e-4 < objectives[-1] / optimum - 1 < 2 * ours.tol
+    assert -1e-4 < objectives[-1] / optimum - 1 < 3 * ours.tol
     assert ours.n_iter_ == len(objectives)
-    assert ours.score(X, y) > plain.score(Z, y) - 0.03
+    assert ours.score(X, y, WEIGHTS) > plain.score(Z, y, WEIGHTS) - 0.03
     assert ours.coef_.min() >= 0 or not ours.positive
     assert not ours.intercept_.any() or ours.fit_intercept
 

@@ -38,6 +38,13 @@ def test_cosine_is_accurate_for_every_double(cpu_path):
     assert np.isnan(_core.cosines(np.array([[np.nan, np.inf, -np.inf]]), np.zeros(3), 1)).all()
 
 
+@pytest.mark.parametrize("largest", [4, 8000, 20_000, 1e30])
+def test_cosine_of_floats(cpu_path, largest):
+    x = RNG.uniform(-largest, largest, (500, 35)).astype(np.float32)
+    actual = _core.cosines(x.copy(), np.zeros(35, np.float32), 1)
+    assert_allclose(actual, np.cos(x.astype(np.float64)), 0, 2e-7)
+
+
 def test_exponential_is_accurate_down_to_zero(cpu_path):
     x = -np.r_[0, RNG.uniform(0, 750, 4000), EVERY_SIZE]
     actual = _core.gaussians(x[None].copy(), np.zeros(1), 0 * x)[0]

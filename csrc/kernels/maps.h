@@ -14,28 +14,21 @@ INLINE void store_some(value_t *to, vec x, int64_t left) {
             if (u < left) to[u] = (value_t)x[u];
 }
 
-#define STRIP 8 /* vectors of sums, which stay in registers */
-
-/* X W, for W of n_columns x width. */
+/* X W, for W of n_columns x width. Four rows of W at a time keep as many reads from memory going.
+ */
 static void dense_product(const hl_batch *batch, const void *weights, int64_t width, void *result) {
     for (int64_t i = 0; i < batch->n_rows; i++) {
         const Row x = row_at(batch, i);
-        value_t *out = (value_t *)result + i * width;
-        for (int64_t c = 0; c < width; c += STRIP * WIDTH) {
-            const int64_t left = width - c;
-            vec sums[STRIP] = {{0}};
-            for (int64_t e = 0; e < x.size; e++) {
-                const value_t *w = (const value_t *)weights + cell_column(x, e) * width + c;
-                const vec value = splat(x.values[e]);
-                if (left >= STRIP * WIDTH)
-                    for (int u = 0; u < STRIP; u++) sums[u] += value * load_any(w + u * WIDTH);
-                else
-                    for (int u = 0; u < STRIP; u++)
-                        if (u * WIDTH < left)
-                            sums[u] += value * load_some(w + u * WIDTH, left - u * WIDTH);
+        value_t *restrict out = memset((value_t *)result + i * width, 0, width * sizeof *out);
+        for (int64_t e = 0; e < x.size; e += 4) {
+            const value_t *w[4];
+            value_t v[4];
+            for (int u = 0; u < 4; u++) {
+                w[u] = (const value_t *)weights + cell_column(x, fewer(e + u, x.size - 1)) * width;
+                v[u] = e + u < x.size ? x.values[e + u] : 0;
             }
-            for (int u = 0; u < STRIP; u++)
-                if (u * WIDTH < left) store_some(out + c + u * WIDTH, sums[u], left - u * WIDTH);
+            for (int64_t c = 0; c < width; c++)
+                out[c] += v[0] * w[0][c] + v[1] * w[1][c] + v[2] * w[2][c] + v[3] * w[3][c];
         }
     }
 }
@@ -54,15 +47,43 @@ static void sparse_product(const hl_batch *batch, const hl_csr *w, int64_t width
     }
 }
 
+typedef float floats __attribute__((vector_size(8 * WIDTH), aligned(4)));
+typedef uint32_t float_bits __attribute__((vector_size(8 * WIDTH)));
+
+/* As vec_cos with twice the lanes, to 2e-7. Pi is in parts of 11 bits, so |x| must be under 2^13.
+ */
+INLINE floats short_cos(floats x) {
+    const floats k = x * (float)INVERSE_PI + 0.5f + 0x1.8p23f, turns = k - 0x1.8p23f - 0.5f;
+    const floats r = x - turns * 0x1.92p+1f - turns * 0x1.fb4p-11f - turns * 0x1.4442d2p-23f;
+    const floats s = r * r, high = 1.f / 362880 + s * (-1.f / 39916800 + s * (1.f / 6227020800));
+    const floats sine = r + r * s * (-1.f / 6 + s * (1.f / 120 + s * (-1.f / 5040 + s * high)));
+    return (floats)((float_bits)sine ^ (float_bits)k << 31);
+}
+
+/* Does what it can of one row of `cosines`, from the left, and returns how much that was. */
+INLINE int64_t short_cosines(float *z, int64_t width, const float *offset, float scale) {
+    int64_t j = 0;
+    for (; j + 2 * WIDTH <= width; j += 2 * WIDTH) {
+        const floats angle = *(floats *)(z + j) + *(const floats *)(offset + j);
+        const vec_mask large = (vec_mask)(angle * angle > 0x1p26f);
+        if (UNLIKELY(bits_of(large | (vec_mask)((vec_bits)large << 32)))) break;
+        *(floats *)(z + j) = scale * short_cos(angle);
+    }
+    return j;
+}
+
 /* z_ij = scale cos(z_ij + offset_j) */
 static void cosines(void *matrix, int64_t n_rows, int64_t width, const void *offsets,
                     double scale) {
     const value_t *offset = offsets;
-    for (value_t *z = matrix; n_rows--; z += width)
-        for (int64_t j = 0; j < width; j += WIDTH) {
+    for (value_t *z = matrix; n_rows--; z += width) {
+        int64_t j =
+            HL_VALUE_BITS == 32 ? short_cosines((void *)z, width, offsets, (float)scale) : 0;
+        for (; j < width; j += WIDTH) {
             const vec angle = load_some(z + j, width - j) + load_some(offset + j, width - j);
             store_some(z + j, scale * vec_cos(angle), width - j);
         }
+    }
 }
 
 /* z_ij = exp(z_ij - row_term_i - column_term_j), where the exponent is positive only by rounding */
