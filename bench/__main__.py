@@ -17,6 +17,7 @@ SUITES = {
     "defaults": "Default fit, against scikit-learn's default fit",
     "race": "Time to within 0.1% of the optimum, against the fastest peer",
     "files": "The command line, against Vowpal Wabbit",
+    "feature_maps": "Kernel approximations, and fit through them, against scikit-learn",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
 }

@@ -1,11 +1,8 @@
 """`fit`, as all the estimators share it: check, train, and change the model only on success."""
 
-import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from operator import attrgetter
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -14,15 +11,23 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
 from hingeline._core import Batch, NotFinite, same_objects
-from hingeline.engine import scheduled, solve
+from hingeline.engine import mapped, scheduled, solve
+from hingeline.engine.expansion import MappedRows
 from hingeline.engine.losses import Loss
 from hingeline.engine.monitor import Observer, Validation
 from hingeline.engine.problem import Experience, Fit, OutOfRange, Problem, Weights
 from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
-from hingeline.estimators.inputs import check_finite, finite_doubles, read_rows, read_weights
+from hingeline.estimators.feature_map import check_unchanged, fitted_clone
+from hingeline.estimators.inputs import (
+    check_finite,
+    check_finite_quickly,
+    finite_doubles,
+    read_rows,
+    read_weights,
+)
 from hingeline.estimators.linear import LinearModel
-from hingeline.estimators.parameters import SHARED_RULES, Allowed, check_parameters
+from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 from hingeline.estimators.progress import Progress
 
 
@@ -41,14 +46,6 @@ class Data:
     qid: Any = None
 
 
-@cache
-def _rules_of(cls: Any) -> tuple[dict[str, Allowed], Callable[[Any], Any]]:
-    """The rules of a class's parameters, and a quick way to read their values."""
-    owner = next(base for base in cls.__mro__ if "_rules" in vars(base))
-    names = list(inspect.signature(owner).parameters)
-    return {name: (SHARED_RULES | cls._rules)[name] for name in names}, attrgetter(*names)
-
-
 class TrainedModel(CallbackSupportMixin, LinearModel):
     _rules: ClassVar[dict[str, Allowed]]  # those that are not shared
     _plan: tuple[tuple[Any, ...], Settings] | None = None
@@ -58,7 +55,6 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         "improve the fit."
     )
     # What a class without these parameters behaves like.
-    n_jobs: int | None = None
     early_stopping: bool = False
     warm_start: bool = False
     validation_fraction: float
@@ -88,7 +84,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
 
     def _settings(self) -> Settings:
         """The checked parameters, worked out anew only after one has been replaced."""
-        rules, read_values = _rules_of(self.__class__)  # type: ignore[arg-type]
+        rules, read_values = rules_of(self.__class__)  # type: ignore[arg-type]
         values = read_values(self)
         if self._plan is None or not same_objects(values, self._plan[0]):
             check_parameters(type(self).__name__, rules, values)
@@ -124,7 +120,9 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         weights = read_weights(data.sample_weight, batch.n_rows)
         problem = Problem(batch, self._begin(batch, data.y, weights), np.empty(0))
         settings = self._settings_for(settings, len(problem.lanes))
-        problem.start = self._start(data, previous, len(problem.lanes), batch.n_columns)
+        rows = self._choose_map(batch, data.y, resumes=previous is not None)
+        n_columns = (rows.probe if rows else batch).n_columns
+        problem.start = self._start(data, previous, len(problem.lanes), n_columns)
         if problem.start is not None:
             problem.start = problem.start.within(settings)
         if self.n_jobs != 1 and len(problem.lanes) > 1:
@@ -139,7 +137,10 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             metadata = {name: value for name in names if (value := vars(data)[name]) is not None}
             progress = Progress(self, settings.max_epochs, data.X, data.y, metadata)
         try:
-            fit = self._solve(data, problem, settings, validation, progress)
+            if rows is None:
+                fit = self._solve(data, problem, settings, validation, progress)
+            else:
+                fit = mapped.fit(rows, problem, settings, validation, progress)
         except (scheduled.Diverged, NotFinite, OutOfRange) as error:
             if data.X_val is not None and validation is not None:
                 check_finite(self, validation.batch, "X_val")
@@ -149,6 +150,17 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             progress.finish()
         if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
             warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=4)
+
+    def _choose_map(self, batch: Batch, y: Any, resumes: bool) -> MappedRows | None:
+        """Fit the feature map, unless training goes on from weights that belong to the last."""
+        if resumes:
+            check_unchanged(self.feature_map, self.__dict__.get("feature_map_"))
+        elif self.feature_map is None:
+            self.__dict__.pop("feature_map_", None)
+        else:
+            check_finite_quickly(self, batch)
+            self.feature_map_ = fitted_clone(self.feature_map, batch, y, self.random_state)
+        return None if self.feature_map is None else self._mapped(batch)
 
     def _settings_for(self, settings: Settings, n_lanes: int) -> Settings:
         """The settings, now that the outputs are known."""
@@ -191,6 +203,8 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         if data.y_val is None:
             raise ValueError("X_val needs y_val.")
         other = read_rows(self, data.X_val, reset=False)
+        if self.feature_map is not None:
+            check_finite_quickly(self, other, "X_val")
         weights = read_weights(data.sample_weight_val, other.n_rows, "sample_weight_val")
         if weights is not None and not weights.sum() > 0:
             raise ValueError("sample_weight_val must have a positive sum.")
