@@ -55,6 +55,7 @@ typedef struct {
 
 #include "adaptive.h"
 #include "dual.h"
+#include "machine.h"
 #include "scheduled.h"
 
 /* ---- Slots: a model from files has a column only for the features that it has met ---- */
@@ -97,6 +98,11 @@ struct hl_kernels {
                             int first_sweep);
     hl_status (*dual_evaluate)(const hl_dual *);
     hl_status (*dual_combine)(const hl_dual *);
+    hl_status (*expand)(const hl_batch *, const int32_t *rows, int64_t count, const hl_expansion *);
+    void (*similarities_of_products)(const hl_similarity *, double *products, int64_t n_sources,
+                                     int64_t stride, const double *source_norms,
+                                     const double *row_norms);
+    int64_t (*pair_steps)(const hl_block *, int64_t most_steps);
     double (*square_sum)(const hl_batch *);
     hl_status (*adaptive_steps)(const hl_batch *, const hl_adaptive *, const hl_pass *);
 };

@@ -3,8 +3,10 @@
 #include "dual_passes.h"
 #include "dual_steps.h"
 #include "moments.h"
+#include "pair_steps.h"
 #include "scheduled_steps.h"
 #include "scores.h"
+#include "similarities.h"
 #include "structure.h"
 
 const hl_kernels HL_TABLE = {
@@ -17,6 +19,9 @@ const hl_kernels HL_TABLE = {
     .dual_steps = dual_steps,
     .dual_evaluate = dual_evaluate,
     .dual_combine = dual_combine,
+    .expand = expand,
+    .similarities_of_products = similarities_of_products,
+    .pair_steps = pair_steps,
     .square_sum = square_sum,
     .adaptive_steps = adaptive_steps,
 };

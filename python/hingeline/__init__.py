@@ -15,6 +15,8 @@ _NAMES = {
     "estimators": (
         "LinearSVC",
         "LinearSVR",
+        "LocalSVC",
+        "LocalSVR",
         "PassiveAggressiveClassifier",
         "PassiveAggressiveRegressor",
         "Perceptron",
@@ -22,6 +24,8 @@ _NAMES = {
         "SGDOneClassSVM",
         "SGDRanker",
         "SGDRegressor",
+        "SVC",
+        "SVR",
     ),
     "io.svmlight_dump": ("dump_svmlight_file",),
     "io.svmlight_load": ("load_svmlight_file", "load_svmlight_files"),

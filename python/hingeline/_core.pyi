@@ -7,6 +7,7 @@ MOST_ROWS: int
 MOST_LANES: int
 CPU_PATHS: tuple[str, ...]
 FAMILIES: tuple[str, ...]
+SIMILARITIES: tuple[str, ...]
 RATES: tuple[str, ...]
 SCHEDULED_SCALARS: tuple[str, ...]
 DUAL_SCALARS: tuple[str, ...]
@@ -40,6 +41,29 @@ class Batch:
     def repeats_a_column(self) -> bool: ...
     def square_sum(self) -> float: ...
 
+def expand(
+    kernel: Any,
+    sources: Batch,
+    norms: np.ndarray,
+    listed: np.ndarray | None,
+    batch: Batch,
+    rows: np.ndarray | None,
+    shift: np.ndarray | None,
+    out: np.ndarray,
+    coef: np.ndarray | None = None,
+    outputs: np.ndarray | None = None,
+) -> None: ...
+def similarities_of_products(
+    kernel: Any, products: np.ndarray, source_norms: np.ndarray, row_norms: np.ndarray
+) -> None: ...
+def pair_steps(
+    gram: np.ndarray,
+    state: np.ndarray,
+    epsilon: float,
+    tolerance: float,
+    most_steps: int,
+    shrinking: bool,
+) -> int: ...
 def apply_loss(
     loss: Any, operation: str, y: np.ndarray, f: np.ndarray, q: float, out: np.ndarray
 ) -> np.ndarray: ...

@@ -19,6 +19,13 @@ cdef extern from "hingeline.h" nogil:
         ) noexcept nogil
         hl_status (*dual_evaluate)(const hl_dual *) noexcept nogil
         hl_status (*dual_combine)(const hl_dual *) noexcept nogil
+        hl_status (*expand)(
+            const hl_batch *, const int32_t *, int64_t, const hl_expansion *
+        ) noexcept nogil
+        void (*similarities_of_products)(
+            const hl_similarity *, double *, int64_t, int64_t, const double *, const double *
+        ) noexcept nogil
+        int64_t (*pair_steps)(const hl_block *, int64_t) noexcept nogil
         double (*square_sum)(const hl_batch *) noexcept nogil
         hl_status (*adaptive_steps)(
             const hl_batch *, const hl_adaptive *, const hl_pass *

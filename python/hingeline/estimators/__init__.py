@@ -1,6 +1,7 @@
 """scikit-learn classes: parameters, validation and fitted attributes around the engine."""
 
 from hingeline.estimators.linear_svm import LinearSVC, LinearSVR
+from hingeline.estimators.local_svm import LocalSVC, LocalSVR
 from hingeline.estimators.one_class import SGDOneClassSVM
 from hingeline.estimators.passive_aggressive import (
     PassiveAggressiveClassifier,
@@ -10,10 +11,14 @@ from hingeline.estimators.perceptron import Perceptron
 from hingeline.estimators.ranker import SGDRanker
 from hingeline.estimators.sgd_classifier import SGDClassifier
 from hingeline.estimators.sgd_regressor import SGDRegressor
+from hingeline.estimators.svc import SVC
+from hingeline.estimators.svr import SVR
 
 __all__ = [
     "LinearSVC",
     "LinearSVR",
+    "LocalSVC",
+    "LocalSVR",
     "PassiveAggressiveClassifier",
     "PassiveAggressiveRegressor",
     "Perceptron",
@@ -21,4 +26,6 @@ __all__ = [
     "SGDOneClassSVM",
     "SGDRanker",
     "SGDRegressor",
+    "SVC",
+    "SVR",
 ]

@@ -1,0 +1,140 @@
+"""A partition of space into cells, by k-means within k-means."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hingeline._core import Batch
+from hingeline.engine.similarity import densified, spans, take
+
+_MOST_CHILDREN = 32
+_SAMPLE_PER_CHILD = 64
+_LLOYD_ROUNDS = 6
+_RARE = 1 / 16  # a share of non-zeros; no indicator is scaled beyond about 4
+_USUAL_FILL = 0.6  # of a cell, so that few of the uneven children need another split
+
+
+def moments(matrix: Any, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's variance and share of non-zeros, for row shares that add up to 1."""
+    n_rows, n_columns = matrix.shape
+    is_sparse = sparse.issparse(matrix)
+    parts = spans(n_rows, matrix.nnz // n_rows if is_sparse else 16 * n_columns)
+    mean = sum(shares[part] @ matrix[part] for part in parts)
+    variance, density = np.zeros(n_columns), np.zeros(n_columns)
+    for part in parts:
+        if is_sparse:
+            X = take(matrix, part)
+            X.eliminate_zeros()
+            density += shares[part] @ (X != 0)
+            X.data = (X.data - mean[X.indices]) ** 2
+        else:
+            density += shares[part] @ (matrix[part] != 0)
+            X = np.square(matrix[part] - mean)
+        variance += shares[part] @ X
+    if is_sparse:
+        variance += np.where(density < 1 - 1e-12, 1 - density, 0) * mean**2
+    return np.where(variance > (1e-12 * mean) ** 2, variance, 0), density
+
+
+def column_factors(batch: Batch, weights: np.ndarray) -> np.ndarray:
+    """Multipliers that standardise the columns, except that a rare one counts for less.
+
+    Its few non-zeros would otherwise outweigh all other columns.
+    """
+    variance, density = moments(batch.matrix, weights / weights.sum())
+    if not np.isfinite(variance).all():
+        return variance
+    wanted = np.minimum(density / _RARE, 1)
+    return np.sqrt(np.divide(wanted, variance, out=np.zeros_like(variance), where=variance > 0))
+
+
+def scaled(matrix: Any, rows: np.ndarray, factors: np.ndarray) -> Any:
+    X = take(matrix, rows)
+    if sparse.issparse(X):
+        X.data *= factors[X.indices]
+    else:
+        X *= factors
+    return X
+
+
+def _nearest(X: Any, centres: np.ndarray, factors: Any = 1.0) -> np.ndarray:
+    """For rows that are yet to be scaled. Measuring from the first centre loses no digits."""
+    offsets = centres - centres[0]
+    scores = X @ (offsets * factors).T
+    scores -= np.vecdot(offsets, centres + centres[0]) / 2
+    return scores.argmax(axis=1)
+
+
+def _k_means(X: Any, k: int, random: np.random.Generator) -> np.ndarray:
+    """At most k centres, without those that only a few outliers would have."""
+    n_rows = X.shape[0]
+    centres = densified(X[random.choice(n_rows, min(k, n_rows), replace=False)])
+    for _ in range(_LLOYD_ROUNDS):
+        owners = _nearest(X, centres)
+        counts = np.bincount(owners, minlength=len(centres))
+        members = sparse.csr_array((1 / counts[owners], (owners, np.arange(n_rows))))
+        kept = counts >= max(min(n_rows / k / 4, np.sort(counts)[-2:][0]), 1)
+        centres = densified(members @ X)[np.flatnonzero(kept)]
+    return centres
+
+
+def _groups(rows: np.ndarray, owners: np.ndarray, count: int) -> list[np.ndarray]:
+    ends = np.bincount(owners, minlength=count).cumsum()
+    return np.split(rows[np.argsort(owners.astype(np.uint8), kind="stable")], ends[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """A tree in breadth-first order, whose leaves are the cells. A row goes to its nearest child."""
+
+    factors: np.ndarray  # by column
+    centres: np.ndarray  # by node, scaled
+    n_children: np.ndarray
+
+    @classmethod
+    def of(
+        cls, batch: Batch, rows: np.ndarray, factors: np.ndarray, cell_size: int, seed: int
+    ) -> tuple["Partition", list[np.ndarray]]:
+        """Also return the rows of each cell, none of which is empty."""
+        random = np.random.default_rng(seed)
+        nodes, centres, n_children, cells = [rows], [np.zeros((1, batch.n_columns))], [], []
+        for members in nodes:  # which grows
+            children: list[np.ndarray] = []
+            if len(members) > cell_size:
+                k = min(ceil(len(members) / cell_size / _USUAL_FILL), _MOST_CHILDREN)
+                sample = random.choice(members, min(k * _SAMPLE_PER_CHILD, len(members)), False)
+                found = _k_means(scaled(batch.matrix, sample, factors), k, random)
+                children = _split(batch, members, found, factors)
+                while not all(used := [len(child) > 0 for child in children]):
+                    children = _split(batch, members, found := found[used], factors)
+            if len(children) > 1:
+                nodes += children
+                centres.append(found)
+            else:
+                cells.append(members)
+            n_children.append(len(children) if len(children) > 1 else 0)
+        return cls(factors, np.vstack(centres), np.array(n_children)), cells
+
+    def route(self, batch: Batch) -> list[np.ndarray]:
+        """The rows of each cell."""
+        nodes, cells = [np.arange(batch.n_rows)], []
+        for members, count in zip(nodes, self.n_children.tolist(), strict=True):  # nodes grows
+            if not count:
+                cells.append(members)
+            elif len(members):
+                centres = self.centres[len(nodes) : len(nodes) + count]
+                nodes += _split(batch, members, centres, self.factors)
+            else:
+                nodes += [members] * count
+        return cells
+
+
+def _split(
+    batch: Batch, rows: np.ndarray, centres: np.ndarray, factors: np.ndarray
+) -> list[np.ndarray]:
+    parts = spans(len(rows), 16 * (batch.n_entries // batch.n_rows + len(centres)))
+    owners = [_nearest(batch.matrix[rows[part]], centres, factors) for part in parts]
+    return _groups(rows, np.concatenate(owners), len(centres))

@@ -1,0 +1,227 @@
+"""A kernel machine: one expansion for regression, or one for each pair of classes."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from hingeline._core import Batch, NotFinite
+from hingeline.engine import decomposition
+from hingeline.engine.decomposition import COEF, SLOPE, Options
+from hingeline.engine.similarity import Kernel, Sources, every, sources_of, spans, take
+
+
+class Pairing:
+    """The pairs of classes (0, 1), (0, 2), ..., of which the first is the positive one.
+
+    A row has a *term* against each other class, in their order. Regression is 0 classes.
+    """
+
+    def __init__(self, n_classes: int):
+        self.n_classes, self.n_terms = n_classes, max(n_classes - 1, 1)
+        self.first, self.second = np.triu_indices(max(n_classes, 2), 1)
+        self.n_pairs = len(self.first)
+        self.pair_of = np.zeros((max(n_classes, 2), self.n_terms), np.int32)  # by class and term
+        self.pair_of[self.first, self.second - 1] = every(self.n_pairs)
+        self.pair_of[self.second, self.first] = every(self.n_pairs)
+
+    def goals(self, targets: np.ndarray) -> np.ndarray:
+        """The y of each row and term."""
+        if not self.n_classes:
+            return targets[:, None].copy()
+        return np.where(np.arange(self.n_terms) >= targets[:, None], 1.0, -1.0)
+
+    def pairs(self, targets: np.ndarray) -> np.ndarray:
+        """The pair of each row and term."""
+        return self.pair_of[targets if self.n_classes else np.zeros(len(targets), int)]
+
+    def members(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each pair, its rows and the term of each."""
+        if not self.n_classes:
+            yield every(len(targets)), np.zeros(len(targets), int)
+            return
+        rows = [np.flatnonzero(targets == code).astype(np.int32) for code in range(self.n_classes)]
+        for a, b in zip(self.first, self.second, strict=True):
+            terms = np.repeat([b - 1, a], [len(rows[a]), len(rows[b])])
+            yield np.concatenate([rows[a], rows[b]]), terms
+
+    @cached_property
+    def _sides(self) -> sparse.csr_array:
+        places = np.r_[self.first, self.second], np.tile(np.arange(self.n_pairs), 2)
+        return sparse.csr_array((np.repeat([1.0, -1.0], self.n_pairs), places))
+
+    def margins(self, decisions: np.ndarray) -> np.ndarray:
+        """Rows by classes: the sum of the decisions in each class's favour."""
+        return (self._sides @ decisions.T).T
+
+    def votes(self, first_wins: np.ndarray) -> np.ndarray:
+        return self.margins(first_wins) + np.arange(self.n_classes)  # c is second in c pairs
+
+    def winners(self, decisions: np.ndarray) -> np.ndarray:
+        """The first class with the most votes."""
+        return self.votes(decisions > 0).argmax(axis=1)
+
+    def class_scores(self, decisions: np.ndarray) -> np.ndarray:
+        """Votes, plus under a third of a vote either way for the margin."""
+        margins = self.margins(decisions)
+        return self.votes(decisions >= 0) + margins / (3 * (abs(margins) + 1))
+
+
+pairing = lru_cache(32)(Pairing)
+
+
+class Examples(NamedTuple):
+    batch: Batch
+    targets: np.ndarray  # class codes, or float64
+    costs: np.ndarray  # C times the weights; a row at 0 is left out
+    n_classes: int  # 0 for regression
+
+
+class Report(NamedTuple):
+    """By pair."""
+
+    intercept: np.ndarray
+    n_steps: np.ndarray
+    converged: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    kernel: Kernel
+    n_classes: int
+    intercept: np.ndarray  # by pair
+    # The rest is by vector.
+    vectors: Any  # float64, dense or CSR; without columns if the kernel is precomputed
+    origins: np.ndarray  # positions among the training rows
+    targets: np.ndarray
+    costs: np.ndarray
+    coef: np.ndarray  # vectors by terms
+
+    def subset(self, kept: np.ndarray) -> "Machine":
+        parts = ("vectors", "origins", "targets", "costs", "coef")
+        return replace(self, **{name: getattr(self, name)[kept] for name in parts})
+
+    def support_order(self) -> np.ndarray:
+        return _by_class(self.coef.any(axis=1), self.targets, self.n_classes)
+
+    def linear_weights(self) -> Any:
+        """Pairs by columns: the hyperplanes, if the kernel is linear."""
+        pairs = pairing(self.n_classes)
+        vector, term = self.coef.nonzero()
+        places = pairs.pairs(self.targets)[vector, term], vector
+        shape = pairs.n_pairs, len(self.coef)
+        return sparse.csr_array((self.coef[vector, term], places), shape) @ self.vectors
+
+    @cached_property
+    def _expansion(self) -> tuple[Sources, np.ndarray, np.ndarray, np.ndarray | None]:
+        pairs, vectors, coef = pairing(self.n_classes), self.vectors, self.coef
+        outputs = pairs.pairs(self.targets)
+        if self.kernel.name == "linear" and pairs.n_pairs < len(coef):
+            vectors, coef = self.linear_weights(), np.ones((pairs.n_pairs, 1))
+            outputs = every(pairs.n_pairs)[:, None]
+        listed = self.origins if self.kernel.name == "precomputed" else every(len(coef))
+        sources = sources_of(self.kernel, vectors) if len(coef) else Sources()
+        return sources, listed.astype(np.int32), coef, outputs if pairs.n_pairs > 1 else None
+
+    def sums(self, batch: Batch) -> Iterator[np.ndarray]:
+        """Kb as rows by pairs, for one run of rows after another."""
+        width = len(self.intercept)
+        if not (batch.sparse and sparse.issparse(self.vectors)):
+            width += batch.n_columns
+        for part in spans(batch.n_rows, width):
+            rows = np.arange(part.start, part.stop, dtype=np.int32)
+            with np.errstate(all="ignore"):
+                sources, listed, coef, outputs = self._expansion
+                sums = sources.sums(listed, batch, rows, coef, outputs, len(self.intercept))
+            if not np.isfinite(sums).all():
+                raise NotFinite
+            yield sums.T
+
+    def decisions(self, batch: Batch) -> Iterator[np.ndarray]:
+        return (sums + self.intercept for sums in self.sums(batch))
+
+    def predict(self, batch: Batch) -> np.ndarray:
+        """Class codes, or values."""
+        finish = pairing(self.n_classes).winners if self.n_classes else np.ravel
+        return np.concatenate([finish(part) for part in self.decisions(batch)])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _by_class(chosen: np.ndarray, targets: np.ndarray, n_classes: int) -> np.ndarray:
+    rows = np.flatnonzero(chosen)
+    return rows[np.argsort(targets[rows], kind="stable")] if n_classes else rows
+
+
+def optimise(
+    sources: Sources, examples: Examples, coef: np.ndarray, slopes: np.ndarray, options: Options
+) -> Report:
+    """Improve each pair's coefficients, and keep their slopes in step. Both are rows by terms."""
+    pairs = pairing(examples.n_classes)
+    report = Report(*(np.zeros(pairs.n_pairs, kind) for kind in (float, np.int64, bool)))
+    goals = pairs.goals(examples.targets)
+    for pair, (rows, terms) in enumerate(pairs.members(examples.targets)):
+        if not len(rows):
+            report.converged[pair] = True
+            continue
+        costs = examples.costs[rows]
+        lower, upper = -costs, costs
+        if examples.n_classes:
+            positive = goals[rows, terms] > 0
+            lower, upper = np.where(positive, 0, lower), np.where(positive, upper, 0)
+        state = np.stack([coef[rows, terms], slopes[rows, terms], lower, upper])
+        with np.errstate(all="ignore"):
+            outcome = decomposition.solve(sources, examples.batch, rows, state, options)
+        coef[rows, terms], slopes[rows, terms] = state[COEF], state[SLOPE]
+        report.intercept[pair], report.n_steps[pair], report.converged[pair] = outcome
+    return report
+
+
+def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine, Report]:
+    batch, targets, costs, n_classes = examples
+    refuse_beyond_memory(
+        training_bytes(kernel, examples, options),
+        f"A kernel machine for {batch.n_rows:,} rows"
+        + (f" of {n_classes:,} classes" if n_classes else ""),
+    )
+    slopes = pairing(n_classes).goals(targets)
+    coef = np.zeros_like(slopes)
+    with np.errstate(all="ignore"):
+        sources = sources_of(kernel, batch.matrix)
+    report = optimise(sources, examples, coef, slopes, options)
+    kept = _by_class(coef.any(axis=1), targets, n_classes)
+    precomputed = kernel.name == "precomputed"
+    vectors = np.empty((len(kept), 0)) if precomputed else take(batch.matrix, kept)
+    by_vector = kept, targets[kept], costs[kept], coef[kept]
+    return Machine(kernel, n_classes, report.intercept, vectors, *by_vector), report
+
+
+def training_bytes(kernel: Kernel, examples: Examples, options: Options) -> float:
+    """About the most that `train` allocates."""
+    batch, n_classes = examples.batch, examples.n_classes
+    copies = 0 if kernel.name == "precomputed" else 32 * batch.n_entries
+    cache = min(options.cache_bytes, 8 * batch.n_rows**2 + 2**28)
+    return copies + cache + 32 * batch.n_rows * (n_classes + 4) + 32 * n_classes**2
+
+
+def physical_memory() -> float:
+    sysconf = getattr(os, "sysconf", None)
+    return sysconf("SC_PAGE_SIZE") * sysconf("SC_PHYS_PAGES") if sysconf else np.inf
+
+
+def refuse_beyond_memory(
+    n_bytes: float,
+    what: str,
+    alternative: str = "Use LocalSVC or LocalSVR, partial_fit under a budget, or a smaller "
+    "cache_size.",
+) -> None:
+    if n_bytes > physical_memory():
+        raise MemoryError(
+            f"{what} needs {n_bytes / 2**30:,.1f} GB, and this machine has "
+            f"{physical_memory() / 2**30:,.1f} GB. {alternative}"
+        )

@@ -1,0 +1,194 @@
+"""Kernel functions, evaluated between fixed *sources* and the rows of a batch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from hingeline import _core
+from hingeline._core import PADDING, Batch
+from hingeline.engine.arrays import aligned, aligned_zeros, round_up
+
+CHUNK = 1 << 21  # numbers in a temporary array
+_CHEAP_ROW = 48  # non-zeros up to which computing a value beats keeping it in main memory
+_BLAS_DENSITY = 1 / 3  # in longer rows, BLAS then outruns skipping the zeros
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str  # one of _core.SIMILARITIES, or "precomputed"
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+
+
+def spans(count: int, width: int) -> list[slice]:
+    """Runs of rows that make about CHUNK numbers, if a row makes `width`."""
+    step = round_up(max(CHUNK // max(width, 1), 1), 64)
+    return [slice(at, min(at + step, count)) for at in range(0, count, step)]
+
+
+def batch_of(matrix: Any) -> Batch:
+    return Batch(matrix, sparse.issparse(matrix))
+
+
+def take(matrix: Any, rows: Any) -> Any:
+    """A copy of some rows, in double precision and without repeated entries."""
+    if not sparse.issparse(matrix):
+        return np.array(matrix[rows], np.float64, copy=isinstance(rows, slice) or None)
+    taken = sparse.csr_array(matrix[rows], dtype=np.float64, copy=isinstance(rows, slice))
+    taken.sum_duplicates()
+    return taken
+
+
+def densified(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def scale_gamma(batch: Batch, weights: np.ndarray | None) -> float:
+    """1 / (n_columns * the variance of all entries), where a weight counts like copies."""
+    n_columns, parts = batch.n_columns, spans(batch.n_rows, batch.n_entries // batch.n_rows)
+    shares = np.ones(batch.n_rows) if weights is None else weights
+    shares = shares / shares.sum() / n_columns
+    with np.errstate(all="ignore"):
+        mean = sum(shares[part] @ take(batch.matrix, part).sum(axis=1) for part in parts)
+        variance = 0.0
+        for part in parts:
+            X = take(batch.matrix, part)
+            values = X.data if batch.sparse else X
+            np.square(values - mean, out=values)
+            n_absent = n_columns - np.diff(X.indptr) if batch.sparse else 0
+            variance += shares[part] @ (X.sum(axis=1) + n_absent * mean**2)
+        constant = variance <= (8 * np.finfo(float).eps * mean) ** 2
+        return 1.0 if constant else float(1 / (n_columns * variance))
+
+
+class Sources:
+    """`listed` picks sources and `rows` picks rows of the batch; both are int32."""
+
+    worth_caching = False
+
+    def write(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, out: np.ndarray) -> None:
+        """Fill `out`, which has a line per source and is padded to whole vectors."""
+        raise NotImplementedError
+
+    def values(self, listed: np.ndarray, batch: Batch, rows: np.ndarray) -> np.ndarray:
+        out = aligned(np.empty, len(listed), round_up(len(rows), PADDING))
+        self.write(listed, batch, rows, out)
+        return out[:, : len(rows)]
+
+    def sums(
+        self,
+        listed: np.ndarray,
+        batch: Batch,
+        rows: np.ndarray,
+        coef: np.ndarray,
+        outputs: np.ndarray | None = None,
+        n_outputs: int = 1,
+    ) -> np.ndarray:
+        """Outputs by rows. Source s adds its value times coef[s, t] to output outputs[s, t]."""
+        terms: Any = coef.reshape(1, -1)
+        if outputs is not None:
+            source, term = coef.nonzero()
+            places = outputs[source, term], source
+            terms = sparse.csr_array((coef[source, term], places), (n_outputs, len(listed)))
+        sums = np.zeros((n_outputs, len(rows)))
+        for part in spans(len(rows) if len(listed) else 0, len(listed) + batch.n_columns):
+            sums[:, part] = terms @ self.values(listed, batch, rows[part])
+        return sums
+
+
+class Precomputed(Sources):
+    """The batch holds the values, with a column per source."""
+
+    def write(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, out: np.ndarray) -> None:
+        out[:, : len(rows)], out[:, len(rows) :] = batch.matrix[np.ix_(rows, listed)].T, 0
+
+
+class ShortSources(Sources):
+    """Sparse or narrow sources, which one loop in C takes from non-zeros to sums."""
+
+    def __init__(self, kernel: Kernel, vectors: Any, shift: np.ndarray | None):
+        matrix = sparse.csr_array(vectors.shape)
+        if sparse.issparse(vectors):
+            matrix.data, indices, indptr = vectors.data, vectors.indices, vectors.indptr
+            self.norms = (vectors * vectors).sum(axis=1)
+        else:  # as SciPy's conversion, in a fraction of its time
+            entries = np.flatnonzero(vectors != 0)
+            starts = np.arange(len(vectors) + 1) * vectors.shape[1]
+            matrix.data, indices = vectors.take(entries), entries % vectors.shape[1]
+            indptr, self.norms = entries.searchsorted(starts), np.vecdot(vectors, vectors)
+        matrix.indices, matrix.indptr = np.asarray(indices, np.int64), np.asarray(indptr, np.int64)
+        self.kernel, self.shift, self.vectors = kernel, shift, Batch(matrix, True)
+        self.worth_caching = self.vectors.n_entries > _CHEAP_ROW * self.vectors.n_rows
+
+    def _expand(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, *outputs: Any) -> None:
+        if batch.sparse and self.shift is not None:
+            batch, rows = Batch(batch.matrix[rows].toarray(), False), every(len(rows))
+        _core.expand(
+            self.kernel, self.vectors, self.norms, listed, batch, rows, self.shift, *outputs
+        )
+
+    def write(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, out: np.ndarray) -> None:
+        out[:, -PADDING:] = 0  # narrow vectors do not reach the end of the padding
+        self._expand(listed, batch, rows, out)
+
+    def sums(
+        self,
+        listed: np.ndarray,
+        batch: Batch,
+        rows: np.ndarray,
+        coef: np.ndarray,
+        outputs: np.ndarray | None = None,
+        n_outputs: int = 1,
+    ) -> np.ndarray:
+        sums = aligned_zeros(n_outputs, round_up(len(rows), PADDING))
+        if len(listed):
+            self._expand(listed, batch, rows, sums, coef, outputs)
+        return sums[:, : len(rows)]
+
+
+class LongSources(Sources):
+    """Wide and dense sources, whose inner products come from BLAS."""
+
+    worth_caching = True
+
+    def __init__(self, kernel: Kernel, vectors: np.ndarray, shift: np.ndarray | None):
+        self.kernel, self.vectors, self.shift = kernel, vectors, shift
+        self.norms = np.vecdot(vectors, vectors)
+
+    def write(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, out: np.ndarray) -> None:
+        in_order = np.array_equal(listed, every(len(self.vectors)))
+        vectors, norms = self.vectors if in_order else self.vectors[listed], np.zeros(out.shape[1])
+        for part in spans(len(rows), 4 * max(batch.n_columns, len(listed))):
+            X = densified(take(batch.matrix, rows[part]))
+            if self.shift is not None:
+                X -= self.shift
+            np.matmul(vectors, X.T, out=out[:, part])
+            norms[part] = np.vecdot(X, X)
+        out[:, len(rows) :] = 0
+        _core.similarities_of_products(self.kernel, out, self.norms[listed], norms)
+
+
+def every(count: int) -> np.ndarray:
+    return np.arange(count, dtype=np.int32)
+
+
+def sources_of(kernel: Kernel, matrix: Any) -> Sources:
+    """The rows of a matrix as sources, in the form that is quickest for them."""
+    if kernel.name == "precomputed":
+        return Precomputed()
+    vectors, shift = take(matrix, slice(None)), None
+    if sparse.issparse(vectors):
+        return ShortSources(kernel, vectors, None)
+    if kernel.name == "rbf":
+        # Distances do not change. Less their medians, columns lose no digits to an offset, and
+        # standardised indicators are mostly zero again.
+        sample = vectors[:: 1 + len(vectors) // 128]
+        shift = np.sort(sample, axis=0)[len(sample) // 2].copy()
+        vectors -= shift
+    per_row = np.count_nonzero(vectors != 0) / len(vectors)
+    if per_row > max(_CHEAP_ROW, _BLAS_DENSITY * vectors.shape[1]):
+        return LongSources(kernel, vectors, shift)
+    return ShortSources(kernel, vectors, shift)
