@@ -2,6 +2,7 @@
 
 from hingeline.estimators.linear_svm import LinearSVC, LinearSVR
 from hingeline.estimators.nystroem import Nystroem
+from hingeline.estimators.local_svm import LocalSVC, LocalSVR
 from hingeline.estimators.one_class import SGDOneClassSVM
 from hingeline.estimators.passive_aggressive import (
     PassiveAggressiveClassifier,
@@ -17,12 +18,16 @@ from hingeline.estimators.samplers import (
 )
 from hingeline.estimators.sgd_classifier import SGDClassifier
 from hingeline.estimators.sgd_regressor import SGDRegressor
+from hingeline.estimators.svc import SVC
+from hingeline.estimators.svr import SVR
 
 __all__ = [
     "AdditiveChi2Sampler",
     "LinearSVC",
     "LinearSVR",
     "Nystroem",
+    "LocalSVC",
+    "LocalSVR",
     "PassiveAggressiveClassifier",
     "PassiveAggressiveRegressor",
     "Perceptron",
@@ -33,4 +38,6 @@ __all__ = [
     "SGDRanker",
     "SGDRegressor",
     "SkewedChi2Sampler",
+    "SVC",
+    "SVR",
 ]
