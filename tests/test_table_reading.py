@@ -14,7 +14,7 @@ from pyarrow import parquet
 from table_helpers import NAMES, as_csv, make_table, read, rows_of, small_blocks, write  # noqa: F401
 from xopen import xopen
 
-from hingeline.files import InputError
+from hingeline.files import InputError, train
 from hingeline.io.formats import text_format
 from hingeline.io.sources import Source
 
@@ -76,7 +76,10 @@ def test_a_clean_row():
     assert label == "p" and features == {
         "d": pytest.approx((64 + 14 / 24) / 365.25),
         **dict.fromkeys(["d month=3", "d day=5", "d weekday=Sun", "d hour=14", "c=a"], 1),
-        "x": 1.5, "t^go": twice, "t^far": twice, "t^away": once,
+        "x": 1.5,
+        "t^go": twice,
+        "t^far": twice,
+        "t^away": once,
     }
 
 
@@ -137,6 +140,14 @@ def test_a_pipe_and_no_heavy_imports():
     )
     assert done.returncode == 0, done.stderr
     assert "from 60 rows" in done.stderr and "note^film" in open("t.vw").read()  # noqa: SIM115
+
+
+def test_stopping_early_does_not_abort_the_process():
+    train(write(WHOLE + WHOLE[8:] * 200), target="label", passes=1, save_to="m")
+    line = [sys.executable, "-m", "hingeline", "predict", "t.csv", "-i", "m"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.wait(), process.stderr.read()) == (141, b"")
 
 
 # ---- Headers ----

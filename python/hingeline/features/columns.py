@@ -74,8 +74,8 @@ class Encoder:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """CSR arrays from the values of columns.
 
-        Those are doubles or int32 for numbers, seconds for dates and times, distinct words and their codes
-        for categories, and offsets into lower-case bytes for text.
+        Those are doubles or int32 for numbers, seconds for dates and times, distinct words and
+        their codes for categories, and offsets into lower-case bytes for text.
         """
         parts: list[Part] = []
         for column, values in columns.items():

@@ -82,7 +82,8 @@ def sample(
     counts : dict
         Of all rows, and of each sample.
     """
-    (how,), sources, wanted = grouped(layout, Layout), find_sources(paths), {}
+    (how,), sources = grouped(layout, Layout), find_sources(paths)
+    wanted: dict[str, tuple[Path, int]] = {}
     for name, path, size in ("train", train, train_rows), ("test", test, test_rows):
         if path is not None and isinstance(size, Integral) and size > 0:
             wanted[name] = path, int(size)
@@ -91,6 +92,8 @@ def sample(
     check_outputs([train, test], sources)
     total = sum(size for _, size in wanted.values())
 
+    chosen: Any
+    write: Callable[[Any, Any, Path], None]
     as_table = bool(set(given(how)) - {"format", "skip_bad_lines"})
     if (how.format or text_format(sources[0], as_table) or "csv") in TABLE_FORMATS:
         from hingeline.io.table_copy import TableCopy

@@ -182,7 +182,7 @@ class Cells:
             values, bad = self._read_rest(array, values, rest, lambda w: numbers.parse(w, mark))
         else:
             values = arrays.numbers(array)
-            bad = np.flatnonzero(np.isinf(values) if pa.types.is_floating(array.type) else ())
+            bad = np.isinf(values).nonzero()[0] if values.dtype.kind == "f" else np.empty(0, int)
         if self.notation.missing_values:
             values = np.where(np.isin(values, self.notation.missing_values), np.nan, values)
         return Read(values, bad)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hingeline.io.errors import InputError
 from hingeline.io.options import Layout
@@ -88,7 +88,7 @@ def _opening_quotes(head: bytes, separator: str, quote: str) -> int:
 
 
 def _best_quoting(head: bytes, at_end: bool, dialect: Dialect, quote: str | None) -> Trial:
-    def trial(quote: str, **more: bool) -> Trial:
+    def trial(quote: str, **more: Any) -> Trial:
         return Trial(head, at_end, replace(dialect, quote=quote, **more))
 
     if quote == "":

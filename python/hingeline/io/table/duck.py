@@ -4,12 +4,15 @@ import atexit
 import glob
 import os
 import threading
-from collections.abc import Iterator
-from functools import cache
-from typing import IO, Any
+from collections.abc import Callable, Iterator
+from functools import cache, wraps
+from typing import IO, Any, ParamSpec, TypeVar
 
 import duckdb
 import pyarrow as pa
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -28,6 +31,17 @@ def _wait_for_queries() -> None:
     """A thread that reads ahead would abort the process, were Python to end under its query."""
     for _ in range(_MOST_QUERIES):
         _running.acquire(timeout=5)
+
+
+def _awaited(function: Callable[P, R]) -> Callable[P, R]:
+    """Python does not end during the call, or before DuckDB's objects in it are destroyed."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **options: P.kwargs) -> R:
+        with _running:
+            return function(*arguments, **options)
+
+    return call
 
 
 @cache
@@ -49,9 +63,10 @@ def path_of(file: IO[bytes]) -> str:
     return literal(path if os.path.exists(path) else glob.escape(os.path.abspath(file.name)))
 
 
+@_awaited
 def query(sql: str, *parameters: Any) -> list[pa.Array]:
     """The result's columns."""
-    with _running, _cursor() as cursor:
+    with _cursor() as cursor:
         table = cursor.sql(sql, params=parameters or None).to_arrow_table(1 << 30)
     return [whole(column) for column in table.columns]
 
@@ -66,10 +81,11 @@ class _Stream:
         return self.batch.__arrow_c_stream__()
 
 
+@_awaited
 def compute(expression: str, array: pa.Array) -> pa.Array:
     """An SQL expression of `x`, for each of the array's values."""
     stream = _Stream(pa.RecordBatch.from_arrays([array], ["x"]))
-    with _running, _cursor() as cursor:
+    with _cursor() as cursor:
         return whole(cursor.from_arrow(stream).project(expression).to_arrow_table().column(0))
 
 
@@ -86,8 +102,8 @@ def stream(sql: str, n_rows: int) -> Iterator[pa.RecordBatch]:
             yield batch
     finally:
         with _running:
-            del batches
             cursor.close()
+            del batches, cursor
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:

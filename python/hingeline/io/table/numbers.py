@@ -68,6 +68,7 @@ def shown_mark(array: pa.Array) -> str:
     if not len(marks):
         return ""
     rows, doubt = offsets.searchsorted(marks, "right") - 1, ""
+    has_commas = (text == ord(",")).any()
     for some in rows[:: 1 + len(rows) // _TOKENS_TO_JUDGE], rows:
         votes = {".": 0, ",": 0, "": 0}
         for row in dict.fromkeys(some.tolist()):
@@ -76,6 +77,8 @@ def shown_mark(array: pa.Array) -> str:
             if len(fits) == 2:
                 doubt = "1,234" if "," in word or doubt == "1,234" else "1.234"
             elif fits or not is_missing(word):
+                if fits == ["."] and not (has_commas or votes[""]):
+                    return "."
                 votes[fits[0] if fits else ""] += 1
         if any(votes.values()):
             return max(votes, key=votes.__getitem__) or doubt

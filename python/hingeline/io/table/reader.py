@@ -57,7 +57,9 @@ class TableReader:
 
     @classmethod
     def restored(cls, state: dict[str, Any], layout: Layout) -> Self:
-        options = {k: tuple(v) if isinstance(v, list) else v for k, v in state["features"].items()}
+        options: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in state["features"].items()
+        }
         columns = [Column(**column | {"keys": dict(column["keys"])}) for column in state["columns"]]
         layout = replace(layout, missing=(*dict.fromkeys([*state["missing"], *layout.missing]),))
         return cls(Features(**options), layout, columns, state["by_name"])
@@ -94,7 +96,7 @@ class TableReader:
         return Scan(table, self.layout, used, labels, learn, is_first)
 
     def _rows(self, scan: Scan, learn: bool) -> Iterator[Rows]:
-        for block in scan.blocks():
+        for block in scan.blocks(self.encoder.ngram):
             values, labels, weights, n_bad = scan.read(block)
             self.n_skipped += block.n_skipped + n_bad
             if len(labels):
@@ -134,7 +136,7 @@ class TableReader:
             hashed = [c for c in self.columns if c.role == "feature" and c.hashes]
             places = schema.match(self.columns, self.by_name, table, hashed)
             scan = Scan(table, self.layout, {c: places[c] for c in hashed}, None, False, False)
-            for block in scan.blocks() if thorough else [table.sample]:
+            for block in scan.blocks(self.encoder.ngram) if thorough else [table.sample]:
                 values, labels, *_ = scan.read(block)
                 names = self.encoder.hashed_names(values, wanted)
                 found |= names

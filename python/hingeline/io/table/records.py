@@ -77,7 +77,7 @@ class Chunk:
 
     def without(self, rows: list[int]) -> "Chunk":
         kept = np.delete(np.arange(len(self.lines)), rows)
-        text, sizes = b"".join(map(self.record, kept)), np.diff(self.ends, prepend=0)[kept]
+        text, sizes = b"".join(map(self.record, kept.tolist())), np.diff(self.ends, prepend=0)[kept]
         skipped = self.n_skipped + len(rows)
         return Chunk(self.name, text, self.lines[kept], sizes.cumsum(), skipped, self.done)
 

@@ -16,6 +16,7 @@ from hingeline.io.table.blocks import Block, Table
 from hingeline.io.table.cells import MANY_VALUES, Cells, Notation, Read
 
 _LARGEST = float(np.finfo(np.float32).max)  # of labels and weights, as in text files
+_TEXT_AT_ONCE = 2 << 20  # bytes
 _SKIP = "--skip-bad-lines passes over such rows."
 _GAP = "If it stands for no value, give it to --missing"
 _FAULTS = {
@@ -24,8 +25,9 @@ _FAULTS = {
     "date": f"a date in the column's style. {_GAP}; or else give --date-format or --categorical.",
     "time": f"a time of day. {_GAP}; or else give --date-format or --categorical.",
     "weight": "a weight: a number from 0 up.",
-    "target": f"a number that can be used, as other labels are. {_GAP}; if all are classes, give the "
-    "column to --categorical, or --task multilabel for lists; if the decimal mark is misread, give --decimal.",
+    "target": f"a number that can be used, as other labels are. {_GAP}; if all are classes, give "
+    "the column to --categorical, or give --task multilabel for lists of them; if the decimal "
+    "mark is misread, give --decimal.",
     "label": "a label that fits on one line.",
 }
 
@@ -75,13 +77,21 @@ class Scan:
                 )
             column.doubtful = False
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, ngram: int) -> Iterator[Block]:
+        """Those with much text come in pieces, since its features take far more room than it."""
         numeric = [
             cells.place
             for column, cells in self.cells.items()
             if column.role == "feature" and column.kind == "number" and cells.is_plain
         ]
-        return self.table.blocks([cells.place for cells in self.cells.values()], numeric)
+        for block in self.table.blocks([cells.place for cells in self.cells.values()], numeric):
+            texts = [cells.place for column, cells in self.cells.items() if column.kind == "text"]
+            size = ngram * sum(block.columns[place].nbytes for place in texts)
+            if (n_pieces := min(1 + size // _TEXT_AT_ONCE, block.size)) <= 1:
+                yield block
+                continue
+            for rows in np.array_split(np.arange(block.size), n_pieces):
+                yield replace(_rows_of(block, rows), n_skipped=block.n_skipped * int(rows[0] == 0))
 
     def read(self, block: Block) -> Values:
         if not block.size:

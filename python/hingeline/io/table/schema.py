@@ -123,6 +123,6 @@ def _by_position(columns: list[Column], table: Table) -> dict[Column, int | None
             return {column: place for place, column in enumerate(present)}
     raise InputError(
         f"{table.name} has {table.width} column{'s' * (table.width > 1)}, which can only be "
-        f"matched by position. The model needs {len(columns)}, or {len(columns) - 1} without the target: "
-        f"{listed([column.name for column in columns], 30)}."
+        f"matched by position. The model needs {len(columns)}, or {len(columns) - 1} without the "
+        f"target: {listed([column.name for column in columns], 30)}."
     )
