@@ -49,6 +49,7 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n,,,,,\n  \n"),
     "titles": 'A "report\n\nExported,2024-01-01\n' + CLEAN,
     "padded titles": "Report,,,,,\n,,,,,\nBy,us,,,,\n" + CLEAN,
+    "a wide title": "Exported,2024-01-01,by,us,,\n" + CLEAN,
     "comments": "# made by a, b, c and d\n# " + CLEAN,
     "Excel's sep=": "sep=;\n" + as_csv(TABLE, delimiter=";"),
     "trailing commas": CLEAN.replace("\n", ",\n"),
@@ -182,6 +183,11 @@ def test_a_doubtful_first_row_is_asked_about(text):
         rows_of(text, 3 if text.count(",") > 3 else 2)
     assert len(rows_of(text, 2, header=True)) == text.count("\n") - 1
     assert len(rows_of(text, 2, header=False, categorical=[1])) == text.count("\n")
+
+
+def test_a_label_does_not_pass_for_a_name():
+    with pytest.raises(InputError, match="no column 'spam'"):
+        rows_of(WORDS, "spam")
 
 
 def test_a_short_first_row_is_no_title():

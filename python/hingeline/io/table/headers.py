@@ -140,11 +140,20 @@ def find_top(name: str, trial: Trial, layout: Layout, expected: Expected) -> Top
         few = 2 * len(filled) <= width and not any(map(is_typed, filled[:1]))
         return few or (len(record.cells) != width and record.cells[0].startswith("#"))
 
+    def has_wanted_name(index: int) -> bool:
+        """One that does not recur below it, as a label would."""
+        cells = records[index].cells
+        named = [j for j, cell in enumerate(cells) if folded(cell) in expected.names]
+        return len(cells) == width and any(
+            not is_typed(cells[j]) and all(row.cells[j] != cells[j] for row in body(index))
+            for j in named
+        )
+
     first = 0
     if layout.skip_rows is None:
-        # The first row that is well filled. What is above a header is a title, whatever it holds.
+        # The first row that is named or well filled. Above a header, any words are a title.
         full = (i for i, r in enumerate(records[:50]) if len(r.cells) == width and not is_title(r))
-        index = next(full, 0)
+        index = next(filter(has_wanted_name, range(min(len(records), 10))), next(full, 0))
         if layout.header is not False and index:
             above = [r for r in records[:index] if not is_title(r) and is_typed(r.cells[0])]
             if not above and _is_header(records[index], body(index), expected):
