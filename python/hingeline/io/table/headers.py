@@ -141,11 +141,11 @@ def find_top(name: str, trial: Trial, layout: Layout, expected: Expected) -> Top
         return few or (len(record.cells) != width and record.cells[0].startswith("#"))
 
     def has_wanted_name(index: int) -> bool:
-        """One that does not recur below it, as a label would."""
+        """One that does not recur in its column, as a label would."""
         cells = records[index].cells
         named = [j for j, cell in enumerate(cells) if folded(cell) in expected.names]
         return len(cells) == width and any(
-            not is_typed(cells[j]) and all(row.cells[j] != cells[j] for row in body(index))
+            not is_typed(cells[j]) and sum(row.cells[j] == cells[j] for row in body(-1)) == 1
             for j in named
         )
 
