@@ -61,12 +61,13 @@ typedef struct {
 /* ---- Slots: a model from files has a column only for the features that it has met ---- */
 
 typedef struct {
-    int32_t *slots; /* by key; 0 for one that has none */
-    int32_t *keys;  /* by slot */
-    int64_t n_keys, n_slots, room;
+    int32_t *near; /* slots by key, for keys under n_near; 0 for one that has none */
+    int32_t *far;  /* slots of other keys, by open addressing; n_far is a power of two */
+    int32_t *keys; /* by slot */
+    int64_t n_near, n_far, n_slots, room;
 } hl_slots;
 
-/* Replace keys by slots. Returns how many were done before either array proved too short. */
+/* Replace keys by slots. Returns how many were done before an array proved too short. */
 int64_t hl_assign_slots(hl_slots *, int32_t *indices, int64_t count);
 void hl_find_slots(const hl_slots *, int32_t *indices, int64_t count);
 

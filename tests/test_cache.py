@@ -57,9 +57,14 @@ def test_a_truncated_cache_is_rebuilt(here, kept):
 def test_another_file_is_never_taken_for_a_cache(here):
     path = write_rows(here / "a.vw", *make_rows(50))
     (here / "c").write_text("precious")
+    for name in ("c", os.devnull):
+        with pytest.raises(ValueError, match="not a cache"):
+            files.train(path, cache_file=name, kill_cache=True)
+    assert (here / "c").read_text() == "precious"
+    (here / "c").write_bytes(b"\7\0\0\0\0\0\0\0" + b"9.11.9\0c")  # as Vowpal Wabbit's begin
     with pytest.raises(ValueError, match="-k replaces it"):
         files.train(path, cache_file="c")
-    assert (here / "c").read_text() == "precious"
+    files.train(path, cache_file="c", kill_cache=True)
     with pytest.raises(ValueError, match="also an input"):
         files.train(path, cache_file=path, kill_cache=True)
 

@@ -23,7 +23,9 @@ def test_a_file_in_order_teaches_what_partial_fit_does(here, n_classes, cpu_path
     # The snapshots that are averaged may fall on other rows, but the steps are the same.
     theirs, columns = estimator._learner.arrays(), model.slots.keys[1:] - 1
     for name in ("z", "root", "scale"):
-        np.testing.assert_allclose(model.learner[name], theirs[name][..., columns], atol=1e-9)
+        np.testing.assert_allclose(
+            model.arrays[f"learner.{name}"], theirs[name][..., columns], atol=1e-9
+        )
     expected = estimator.decision_function(X) if n_classes else estimator.predict(X)
     assert np.std(model.decision_function(X) - expected) < 0.05 * expected.std()
     np.testing.assert_array_equal(
@@ -165,7 +167,11 @@ def test_a_resumed_run_ends_where_a_whole_one_does(
     here, small_buffers, monkeypatch, options, n_loads
 ):
     path = write_rows(here / "a.svm", *make_rows(3000, 3))
-    whole, learn, calls = files.train(path, **options), Trainer._learn, iter(range(n_loads, -1, -1))
+    whole, learn, calls = (
+        files.train(path, **options),
+        Trainer._end_load,
+        iter(range(n_loads, -1, -1)),
+    )
 
     def interrupted(trainer, ready):
         learn(trainer, ready)
@@ -174,7 +180,7 @@ def test_a_resumed_run_ends_where_a_whole_one_does(
 
     options = options | {"checkpoint": "c", "checkpoint_every": 1, "resume": True}
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Trainer, "_learn", interrupted)
+        patch.setattr(Trainer, "_end_load", interrupted)
         files.train(path, **options)
     assert hingeline.load("c").evaluate(path)["accuracy"] > 0.6
     with pytest.raises(ValueError, match="not a checkpoint of these files"):

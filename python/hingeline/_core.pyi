@@ -195,9 +195,11 @@ def write_entries(
     indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, base: int
 ) -> bytes: ...
 def assign_slots(
-    indices: np.ndarray, slots: np.ndarray, keys: np.ndarray, n_slots: int
+    indices: np.ndarray, near: np.ndarray, far: np.ndarray, keys: np.ndarray, n_slots: int
 ) -> tuple[int, int]: ...
-def find_slots(indices: np.ndarray, slots: np.ndarray) -> None: ...
+def find_slots(
+    indices: np.ndarray, near: np.ndarray, far: np.ndarray, keys: np.ndarray
+) -> None: ...
 
 class Framed:
     text: np.ndarray

@@ -1,6 +1,7 @@
 """The `hingeline` command."""
 
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -40,4 +41,5 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that partial files are removed
     sys.exit(main(sys.argv[1:]))

@@ -12,7 +12,7 @@ from hingeline.files.training import check_features
 from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
 from hingeline.io.options import Features, flag
-from hingeline.io.sources import Source
+from hingeline.io.sources import Source, find_sources
 from hingeline.saving import load, save
 
 _HASH_TOO_FULL = 0.25
@@ -82,11 +82,19 @@ def _test(
     """`train -t`. As in Vowpal Wabbit, a script may repeat the options of training."""
     if model is None:
         raise InputError("-t needs a model, from -i.")
+    sources = find_sources(paths)
+    check_outputs(
+        [save_to, invert_hash, options.get("predictions"), options.get("raw_predictions")], sources
+    )
+    for source in sources if invert_hash else ():
+        source.spool()
+    paths = [source.path for source in sources]
     answers = {
         name: options.pop(name) for name in ("probabilities", "binary", "link") if name in options
     }
     check_features(model, *grouped(_take(options, Features), Features))
-    grouped(_take(options, Goal) | _take(options, Passes), Goal, Passes)
+    _take(options, Goal)
+    _take(options, Passes)
     if answers.pop("probabilities", False):
         options["form"] = "probabilities"
     options.setdefault("predictions", None)

@@ -1,8 +1,14 @@
 """Allocation for the C core."""
 
+import os
 from collections.abc import Callable
 
 import numpy as np
+
+
+def physical_memory() -> float:
+    sysconf = getattr(os, "sysconf", None)
+    return sysconf("SC_PAGE_SIZE") * sysconf("SC_PHYS_PAGES") if sysconf else np.inf
 
 
 def round_up(n: int, unit: int) -> int:

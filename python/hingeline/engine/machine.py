@@ -1,6 +1,5 @@
 """A kernel machine: one expansion for regression, or one for each pair of classes."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine import decomposition
+from hingeline.engine.arrays import physical_memory
 from hingeline.engine.decomposition import COEF, SLOPE, Options
 from hingeline.engine.similarity import Kernel, Sources, every, sources_of, spans, take
 
@@ -207,11 +207,6 @@ def training_bytes(kernel: Kernel, examples: Examples, options: Options) -> floa
     copies = 0 if kernel.name == "precomputed" else 32 * batch.n_entries
     cache = min(options.cache_bytes, 8 * batch.n_rows**2 + 2**28)
     return copies + cache + 32 * batch.n_rows * (n_classes + 4) + 32 * n_classes**2
-
-
-def physical_memory() -> float:
-    sysconf = getattr(os, "sysconf", None)
-    return sysconf("SC_PAGE_SIZE") * sysconf("SC_PHYS_PAGES") if sysconf else np.inf
 
 
 def refuse_beyond_memory(

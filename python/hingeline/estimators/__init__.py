@@ -1,8 +1,8 @@
 """scikit-learn classes: parameters, validation and fitted attributes around the engine."""
 
 from hingeline.estimators.linear_svm import LinearSVC, LinearSVR
-from hingeline.estimators.nystroem import Nystroem
 from hingeline.estimators.local_svm import LocalSVC, LocalSVR
+from hingeline.estimators.nystroem import Nystroem
 from hingeline.estimators.one_class import SGDOneClassSVM
 from hingeline.estimators.passive_aggressive import (
     PassiveAggressiveClassifier,

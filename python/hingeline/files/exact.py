@@ -13,9 +13,10 @@ from hingeline.engine import blocks, solve
 from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.engine.problem import Problem
 from hingeline.files.feeds import CachedFeed
+from hingeline.files.linear_student import linear_arrays
 from hingeline.files.model import FileModel
 from hingeline.files.steps import labelled
-from hingeline.files.trainer import Trainer, no_labels
+from hingeline.files.trainer import Trainer
 from hingeline.io import cache as caches
 from hingeline.io.ahead import ahead
 from hingeline.io.errors import InputError
@@ -27,19 +28,20 @@ TOLERANCE, MOST_EPOCHS = 1e-4, 1000
 def train(trainer: Trainer, stack: ExitStack) -> FileModel:
     feed = trainer.feed
     assert isinstance(feed, CachedFeed)
-    slots, passes, display, cache = trainer.slots, trainer.passes, trainer.display, feed.cache
+    run, passes, display, cache = trainer.run, trainer.passes, trainer.display, feed.cache
+    slots = run.slots
     weight, n_learnt = 0.0, 0
     for rows, _, _ in ahead(feed.loads(None)):
         if rows.base is not None:
             raise InputError("--exact cannot take rows that have a base.")
         slots.assign(rows)
-        shares = ~np.isnan(rows.labels) * (1.0 if rows.weights is None else rows.weights)
-        weight, n_learnt = weight + float(shares.sum()), n_learnt + int(np.count_nonzero(shares))
-    if trainer.task is None or not weight:
-        raise no_labels(feed.reader.format, cache.n_rows)
-    task, goal = trainer.task, trainer.goal
+        weight += float(rows.shares.sum())
+        n_learnt += int(np.count_nonzero(rows.shares))
+    if run.task is None or not weight:
+        trainer.refuse_unlabelled(cache.n_rows)
+    task, goal = run.task, trainer.goal
     if goal.l1 is None and goal.l2 is None:
-        task = trainer.task = replace(task, goal=replace(goal, l2=1 / weight))
+        task = run.task = replace(task, goal=replace(goal, l2=1 / weight))
         display.say(f"The penalty is that of C = 1, which is --l2 {1 / weight:.6g}.")
     settings = replace(task.settings, max_epochs=passes.passes or MOST_EPOCHS, tol=TOLERANCE)
 
@@ -72,16 +74,13 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
             f"--exact stopped short of the optimum after {fit.n_epochs} epochs; raise --passes.",
             stacklevel=3,
         )
-    trainer.position.rows_read = cache.n_rows
+    shape, objective = (len(task.outputs), slots.width), settings.objective
+    learner = AdaptiveLearner.starting_from(objective, fit.weights, shape, True, fit.experience)
+    arrays, run.position.rows_read = linear_arrays(fit.weights, learner), cache.n_rows
     if passes.holds_out:
-        trainer.hold_out(fit.weights)
-    summary = trainer.summary(fit.n_epochs) | {"rows_learnt": n_learnt, "converged": fit.converged}
-    summary["rows_key"] = ""  # a stream that goes on from here has yet to measure its columns
-    summary["objective"] = float(fit.history["objective"][-1])
-    shape = len(task.outputs), slots.width
-    learner = AdaptiveLearner.starting_from(
-        settings.objective, fit.weights, shape, True, fit.experience
-    )
-    return FileModel(
-        feed.reader.state(), feed.labels, task, slots, fit.weights, learner.arrays(), summary
-    )
+        trainer.hold_out(arrays)
+    run.rows_key = ""  # a stream that goes on from here has yet to measure its columns
+    model = run.model(trainer.reading(), arrays, fit.n_epochs)
+    model.summary |= {"rows_learnt": n_learnt, "converged": fit.converged}
+    model.summary["objective"] = float(fit.history["objective"][-1])
+    return model

@@ -1,7 +1,7 @@
 """The rows of a pass, in the order of training: straight from the reader, or through a cache."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any, NamedTuple
@@ -14,12 +14,11 @@ from hingeline.files.options import Passes
 from hingeline.io import cache as caches
 from hingeline.io.atomic import replacing
 from hingeline.io.cache import Cache
-from hingeline.io.errors import InputError
 from hingeline.io.formats import restored_reader
 from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
 from hingeline.io.rows import Reader, Rows, joined
-from hingeline.io.sources import Path, Source
+from hingeline.io.sources import CACHE_SUFFIX, Path, Source
 
 WINDOW = 32 << 20  # bytes of parsed rows, within which a pipe is shuffled
 
@@ -46,6 +45,10 @@ class DirectFeed:
     def __init__(self, sources: list[Source], reader: Reader, labels: Labels):
         self.sources, self.reader, self.labels = sources, reader, labels
 
+    def row_numbers(self, load: Load) -> np.ndarray:
+        """Counted from the load's first row."""
+        return np.arange(len(load.rows))
+
     def loads(self, seed: int | None) -> Iterator[Load]:
         batches = self.reader.read(self.sources, self.labels, learn=True)
         for number, rows in enumerate(batches if seed is None else _windows(batches), 1):
@@ -68,7 +71,7 @@ def _windows(batches: Iterable[Rows]) -> Iterator[Rows]:
 def cache_path(passes: Passes, sources: list[Source]) -> Path | None:
     if passes.cache_file or not passes.cache or sources[0].is_pipe:
         return passes.cache_file
-    return f"{sources[0].path}.hingeline-cache"
+    return sources[0].path + CACHE_SUFFIX
 
 
 class CachedFeed:
@@ -83,15 +86,15 @@ class CachedFeed:
         layout: Layout,
         stack: ExitStack,
         display: Display,
-        onlooker: Any = None,
+        onlooker: Callable[[Rows], None] | None = None,
     ) -> None:
         """`onlooker` is shown each batch of the sources, which are then read in any case."""
         path = cache_path(self.passes, sources)
         states = self.reader.state(), self.labels.state(), asdict(layout)
         key = [[source.fingerprint() for source in sources], *states]
+        if path and os.path.exists(path):
+            caches.check_replaceable(path, self.passes.kill_cache)
         if path and os.path.exists(path) and not self.passes.kill_cache:
-            if not caches.is_cache(path):
-                raise InputError(f"{path} is not a cache of hingeline's. -k replaces it.")
             if not onlooker and self._reopen(path, key, layout, stack):
                 return display.say(f"Using the cache {path}.")
             display.say(f"Rebuilding the cache {path}, which is not for these files and options.")
@@ -107,7 +110,7 @@ class CachedFeed:
             self.cache = Cache(stack.enter_context(caches.scratch_file()), "The cache")
             return self.cache.fill(batches())
         with replacing(path, durable=False) as file:
-            self.cache = Cache(file, os.fspath(path))
+            self.cache = Cache(file, os.fspath(path), is_kept=True)
             self.cache.fill(batches())
             self.cache.notes = {"reader": self.reader.state(), "labels": self.labels.state()}
             self.cache.notes["skipped"] = self.reader.n_skipped
@@ -124,6 +127,9 @@ class CachedFeed:
         self.reader = restored_reader(cache.notes["reader"], layout)
         self.reader.n_skipped = cache.notes["skipped"]
         return True
+
+    def row_numbers(self, load: Load) -> np.ndarray:
+        return self.cache.row_numbers(load.place)
 
     def _is_held_out(self, buffer: np.ndarray) -> np.ndarray:
         numbers, passes = self.cache.row_numbers(buffer) + 1, self.passes

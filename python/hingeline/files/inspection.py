@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hingeline.engine.problem import Weights
 from hingeline.io.atomic import writing
 from hingeline.io.options import given
 from hingeline.io.rows import Reader
@@ -26,8 +27,15 @@ def largest(weights: np.ndarray, count: int) -> np.ndarray:
     return columns[sizes[columns] < 0]
 
 
+def _linear_term(model: "FileModel") -> Weights:
+    """No lanes, if the model has none."""
+    return model.weights or Weights(np.zeros((0, model.slots.width)), np.zeros(0))
+
+
 def names_to_keep(model: "FileModel", reader: Reader, sources: list[Source]) -> dict[int, str]:
-    keys = model.slots.keys[largest(np.abs(model.weights.coef).max(axis=0), NAMES_KEPT)]
+    keys = model.slots.keys[
+        largest(np.abs(_linear_term(model).coef).max(axis=0, initial=0), NAMES_KEPT)
+    ]
     known = {key: model.names[key] for key in keys.tolist() if key in model.names}
     return reader.names(keys, sources, thorough=False) | known
 
@@ -41,6 +49,8 @@ def _names(
 
 def _lane_names(model: "FileModel") -> list[str]:
     task = model.task
+    if model.weights is None:
+        return []
     return ["target"] if task.kind == "regression" else [task.classes[c] for c in task.outputs]
 
 
@@ -54,9 +64,13 @@ def _hash_load(model: "FileModel", reader: Reader) -> dict[str, Any]:
 
 
 def report(model: "FileModel", reader: Reader, sources: list[Source], top: int) -> dict[str, Any]:
-    task, (coef, intercept) = model.task, model.weights
+    task, (coef, intercept) = model.task, _linear_term(model)
     columns = [largest(weights, max(top, 0)) for weights in coef]
-    names = iter(_names(model, reader, model.slots.keys[np.concatenate(columns)], sources))
+    names = iter(
+        _names(
+            model, reader, model.slots.keys[np.concatenate([np.zeros(0, int), *columns])], sources
+        )
+    )
     goal = asdict(task.goal)
     return {
         "input": reader.describe(),
@@ -78,7 +92,7 @@ def report(model: "FileModel", reader: Reader, sources: list[Source], top: int) 
 
 def write_weights(model: "FileModel", reader: Reader, sources: list[Source], path: Path) -> None:
     """Lines of `name:index:weight`, with `name[class]` if there are several lanes."""
-    (coef, intercept), keys = model.weights, model.slots.keys
+    (coef, intercept), keys = _linear_term(model), model.slots.keys
     names = _names(model, reader, keys[1:], sources)
     with writing(path) as file:
         for lane, weights, constant in zip(

@@ -4,40 +4,32 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from hingeline._core import Batch
 from hingeline.engine.problem import Weights
-from hingeline.engine.scoring import Scorer
 from hingeline.features.slots import Slots
 from hingeline.files import inspection, soundness
 from hingeline.files.evaluation import Evaluation
 from hingeline.files.options import Goal, grouped
 from hingeline.files.outputs import Outputs, Writer, probabilities
+from hingeline.files.steps import scored
+from hingeline.files.students import Arrays, Scorer, kind_of
 from hingeline.files.task import Task
 from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
 from hingeline.io.formats import restored_reader
 from hingeline.io.labels import Labels
-from hingeline.io.model_file import from_section, section
 from hingeline.io.options import Layout
-from hingeline.io.rows import Reader, Rows, most_rows
+from hingeline.io.rows import Reader, Rows
 from hingeline.io.sources import Path, Paths, find_sources
 
 
-def scored(
-    batches: Iterator[Rows], slots: Slots, weights: Weights
-) -> Iterator[tuple[Rows, np.ndarray]]:
-    scorer, n_lanes = Scorer(weights), len(weights.intercept)
-    for batch in batches:
-        for rows in [batch] if len(batch) <= most_rows(n_lanes) else batch.pieces(n_lanes):
-            scores = scorer(Batch(slots.find(rows), True))
-            yield rows, scores if rows.base is None else scores + rows.base[:, None]
-
-
 def _is_paths(data: Any) -> bool:
+    if isinstance(data, Iterator):  # as from Path.glob
+        return True
     first = data[0] if isinstance(data, list | tuple) and data else data
     return isinstance(first, str | os.PathLike)
 
@@ -62,8 +54,7 @@ class FileModel:
     labels: Labels
     task: Task
     slots: Slots
-    weights: Weights
-    learner: dict[str, np.ndarray]  # as AdaptiveLearner.arrays gives it
+    arrays: Arrays  # the student's
     summary: dict[str, Any]
     names: dict[int, str] = field(default_factory=dict)  # of some hashed keys
 
@@ -80,6 +71,19 @@ class FileModel:
                         return np.array([kind(word) for word in words])
         return np.array(words)
 
+    @property
+    def weights(self) -> Weights | None:
+        """Those of the linear term, by slot, if the model has one."""
+        linear = "coef" in self.arrays
+        return Weights(self.arrays["coef"], self.arrays["intercept"]) if linear else None
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return kind_of(self.task.goal).scorer(self.arrays, self.task)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.unpack, self.pack()
+
     def _reader(self, options: dict[str, Any]) -> Reader:
         return restored_reader(self.reader_state, *grouped(options, Layout))
 
@@ -90,7 +94,7 @@ class FileModel:
             batches = reader.read(find_sources(data), labels, learn=False)
         else:
             batches = reader.read_data(data, labels)
-        return scored(batches, self.slots, self.weights)
+        return scored(batches, self.slots, self.task, self._scorer)
 
     def _scores(self, data: Any, options: dict[str, Any]) -> np.ndarray:
         parts = [scores for _, scores in self._scored(data, self._reader(options), None)]
@@ -190,7 +194,7 @@ class FileModel:
         with ExitStack() as stack:
             outputs = Outputs(predictions, raw_predictions)
             writer = Writer(outputs, stack, form, link, binary)
-            for rows, scores in scored(batches, self.slots, self.weights):
+            for rows, scores in scored(batches, self.slots, self.task, self._scorer):
                 writer.write(task, scores, rows.tags)
                 count += len(rows)
                 if evaluate:
@@ -240,21 +244,17 @@ class FileModel:
             "summary": self.summary,
             "names": list(self.names.items()),
         }
-        arrays = {"keys": self.slots.keys, **self.weights._asdict()}
-        return content, arrays | section("learner", self.learner)
+        return content, self.arrays | {"keys": self.slots.keys}
 
     @classmethod
     def unpack(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         parts = content["task"] | {"goal": Goal(**content["task"]["goal"])}
         task = Task(**parts | {name: tuple(parts[name]) for name in ("classes", "values")})
-        weights, slots = Weights(arrays["coef"], arrays["intercept"]), Slots(arrays["keys"])
-        if weights.coef.shape != (len(task.outputs), slots.width):
-            raise ValueError("the weights do not match the features")
-        labels, learner = Labels.from_state(content["labels"]), from_section(arrays, "learner")
+        labels, slots = Labels.from_state(content["labels"]), Slots(arrays["keys"])
+        own = {name: a for name, a in arrays.items() if name.split(".")[0] not in ("keys", "best")}
         summary, names = content["summary"], dict(content["names"])
-        soundness.check(
-            model := cls(content["reader"], labels, task, slots, weights, learner, summary, names)
-        )
+        model = cls(content["reader"], labels, task, slots, own, summary, names)
+        soundness.check(model)
         return model
 
 

@@ -6,9 +6,11 @@ from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from hingeline.engine.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 from hingeline.io.errors import InputError
-from hingeline.io.options import flag
+from hingeline.io.options import flag, given
 from hingeline.io.sources import Path
 
 TASKS = ("classification", "regression", "multilabel")
@@ -47,6 +49,20 @@ class Goal:
     noconstant: bool = False
     quantile_tau: float | None = None
     epsilon: float | None = None
+    # Beyond a hyperplane.
+    quadratic: Sequence[str] = ()
+    cubic: Sequence[str] = ()
+    nn: int | None = None
+    dropout: bool = False
+    feature_map: str | None = None
+    components: int | None = None
+    ksvm: bool = False
+    kernel: str | None = None
+    bandwidth: float | None = None
+    degree: int | None = None
+    cost: float | None = None
+    budget: int | None = None
+    reprocess: int | None = None
     # These may change when training goes on.
     l1: float | None = None
     l2: float | None = None
@@ -69,6 +85,44 @@ class Goal:
         _require(self, "quantile_tau", Real, 0, 1)
         if self.quantile_tau is not None and loss != "quantile":
             raise InputError("--quantile_tau needs --loss_function quantile.")
+        if self.probabilities and loss not in (None, "log_loss", "multinomial", "modified_huber"):
+            raise InputError(f"The loss {loss} gives no --probabilities; logistic does.")
+        self._check_beyond_linear()
+
+    def _check_beyond_linear(self) -> None:
+        for name in ("quadratic", "cubic"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        require_one_of("feature_map", self.feature_map, ("rbf", "nystroem"))
+        require_one_of("kernel", self.kernel, ("linear", "rbf", "poly"))
+        for name, most in ("nn", 10_000), ("components", 100_000), ("degree", 20), ("budget", 1e9):
+            _require(self, name, Integral, 1, most)
+        _require(self, "reprocess", Integral, 0, 1e6)
+        for name in ("bandwidth", "cost"):
+            _require(self, name, Real, 1e-100)
+        if (
+            len(kinds := [name for name in ("nn", "ksvm", "feature_map") if getattr(self, name)])
+            > 1
+        ):
+            raise InputError(f"Give {flag(kinds[0])} or {flag(kinds[1])}, not both.")
+        needs = dict.fromkeys(("kernel", "cost", "budget", "reprocess"), ("--ksvm", self.ksvm)) | {
+            "dropout": ("--nn", self.nn),
+            "components": ("--feature-map", self.feature_map),
+            "bandwidth": (
+                "--feature-map or --kernel rbf",
+                self.feature_map or self.kernel == "rbf",
+            ),
+            "degree": ("--kernel poly", self.kernel == "poly"),
+        }
+        for name in given(self):
+            if name in needs and not needs[name][1]:
+                raise InputError(f"{flag(name)} needs {needs[name][0]}.")
+            if self.ksvm and name in ("l1", "l2", "learning_rate", "noconstant", "probabilities"):
+                raise InputError(f"{flag(name)} does not apply to --ksvm, whose penalty is --cost.")
+
+    @property
+    def is_linear(self) -> bool:
+        """In the features, which may be crosses."""
+        return not (self.nn or self.ksvm or self.feature_map)
 
 
 @dataclass(frozen=True)
@@ -105,6 +159,10 @@ class Passes:
             raise InputError("--exact takes no --checkpoint, --early_terminate or --no-shuffle.")
 
     @property
+    def needs_cache(self) -> bool:
+        return (self.passes or 1) > 1 or self.exact or self.holds_out
+
+    @property
     def holds_out(self) -> bool:
         return bool(self.holdout_period or self.holdout_after) and not self.holdout_off
 
@@ -115,6 +173,7 @@ def grouped(options: dict[str, Any], *groups: type) -> list[Any]:
     if unknown := options.keys() - known.keys():
         raise TypeError(f"There is no option {min(unknown)!r} here.")
     for name, value in options.items():
+        options[name] = value = value.item() if isinstance(value, np.generic) else value
         if known[name].default == ():
             options[name] = (value,) if isinstance(value, str | int) else tuple(value)
     return [

@@ -1,18 +1,15 @@
 """Predictions as lines of text: one for each row, with the row's tag."""
 
-import marshal
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 from hingeline.files.options import LINKS, require_one_of
 from hingeline.files.task import Task
 from hingeline.io.atomic import writing
-from hingeline.io.cache import Cache, RowStore, scratch_file
 from hingeline.io.errors import InputError
-from hingeline.io.rows import Rows
 from hingeline.io.sources import Path
 from hingeline.io.writing import number_lines, side_by_side, split
 
@@ -92,6 +89,8 @@ class Writer:
         else:
             numbers = (task.like_vw or link) and task.has_one_lane and not goal.log_target
             form = "scores" if numbers and not binary else "labels"
+        if form == "probabilities" and len(task.classes) == 1:  # so far, in a stream
+            return _numbers(task, np.ones((len(scores), 1)), paired=True)
         if form == "probabilities":
             return _numbers(task, probabilities(task, scores))
         if form == "scores":
@@ -104,9 +103,9 @@ class Writer:
         return b"\n".join([*names.take(choices, mode="clip").tolist(), b""])
 
 
-def _numbers(task: Task, values: np.ndarray) -> bytes:
+def _numbers(task: Task, values: np.ndarray, paired: bool = False) -> bytes:
     """One number by itself, and several as `class:number` pairs."""
-    if values.shape[1] == 1:
+    if values.shape[1] == 1 and not paired:
         return number_lines(values)
     names = enumerate(map(_one_line, task.classes))
     return number_lines(values, [b" " * (k > 0) + name + b":" for k, name in names])
@@ -114,26 +113,3 @@ def _numbers(task: Task, values: np.ndarray) -> bytes:
 
 def _write_tagged(file: IO[bytes], lines: bytes, tags: bytes | None) -> None:
     file.write(side_by_side(split(lines), split(tags)).replace(b" \n", b"\n") if tags else lines)
-
-
-class Backlog:
-    """Holds the scores of a shuffled pass, until they can be written in the order of the input."""
-
-    def __init__(self, stack: ExitStack):
-        self.tags, self.file = (stack.enter_context(scratch_file()) for _ in range(2))
-        self.n_batches = 0
-
-    def note(self, rows: Rows) -> None:
-        marshal.dump((len(rows), rows.tags), self.tags)
-        self.n_batches += 1
-
-    def put(self, cache: Cache, place: Any, scores: np.ndarray) -> None:
-        RowStore(cache, self.file, scores.shape[1]).write(place, scores)
-
-    def drain(self, task: Task, writer: Writer) -> None:
-        self.tags.seek(0)
-        self.file.seek(0)
-        for _ in range(self.n_batches):
-            count, tags = marshal.load(self.tags)
-            scores = np.frombuffer(self.file.read(8 * count * len(task.outputs)))
-            writer.write(task, scores.reshape(count, -1), tags)

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.files.options import LOSSES, TASKS
+from hingeline.files.students import kind_of
 from hingeline.io.formats import restored_reader
 from hingeline.io.options import Layout
-from hingeline.io.soundness import check_learner, check_numbers, require
+from hingeline.io.soundness import require
 
 if TYPE_CHECKING:
     from hingeline.files.model import FileModel
@@ -14,13 +14,9 @@ if TYPE_CHECKING:
 
 def check(model: "FileModel") -> None:
     """Refuse now the parts that would fail, less clearly, in use."""
-    task, width, n_lanes = model.task, model.slots.width, len(model.task.outputs)
-    check_numbers("coef", model.weights.coef, (n_lanes, width))
-    check_numbers("intercept", model.weights.intercept, (n_lanes,))
-    require(model.slots.keys.min() >= 0, "a key is negative")
-    require(check_learner(model.learner, width) == n_lanes, "the learner has other lanes")
-    AdaptiveLearner.from_arrays(model.learner, task.settings.objective, width, True)
+    task = model.task
     require(task.kind in TASKS and task.loss_name in LOSSES, "the task is unknown")
+    kind_of(task.goal).restored(model.arrays, task, model.slots.width)
     spellings, summary = model.labels.spellings, model.summary
     typed: dict[type, list[Any]] = {
         str: [

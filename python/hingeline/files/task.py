@@ -53,16 +53,20 @@ class Task:
         wants_classes = loss in CLASSIFICATION_LOSSES or goal.oaa or goal.probabilities
         if goal.task or labels.kind == "lists":
             kind, inferred = goal.task or "multilabel", False
-        elif wants_classes or not numbers or (goal.binary and exact):
+        elif wants_classes or not numbers or (goal.binary and (exact or goal.ksvm)):
             kind, inferred = "classification", False
-        elif loss or goal.log_target or (like_vw and not exact):
+        elif loss or goal.log_target or (like_vw and not exact and not goal.ksvm):
             kind, inferred = "regression", False
         else:
             inferred = _look_like_classes(labels, n_rows)
             kind = "classification" if inferred else "regression"
 
+        if goal.ksvm and (
+            kind == "multilabel" or loss not in (None, "hinge", "epsilon_insensitive")
+        ):
+            raise InputError("--ksvm has the hinge and epsilon_insensitive losses, and no lists.")
         if kind == "regression":
-            loss = loss or ("epsilon_insensitive" if exact else "squared_error")
+            loss = loss or ("epsilon_insensitive" if exact or goal.ksvm else "squared_error")
             if wants_classes:
                 raise InputError("Regression takes no --oaa, --probabilities or loss for classes.")
         else:

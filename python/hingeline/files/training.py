@@ -7,15 +7,15 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from typing import Any
 
-import numpy as np
-
-from hingeline.files import inspection
+from hingeline.files import inspection, narration
+from hingeline.files.backlog import Backlog
 from hingeline.files.display import Display
-from hingeline.files.feeds import WINDOW, CachedFeed, DirectFeed, Load, cache_path
+from hingeline.files.feeds import CachedFeed, DirectFeed, cache_path
 from hingeline.files.model import FileModel
 from hingeline.files.options import Goal, Passes, grouped
-from hingeline.files.outputs import Backlog, Outputs, Writer
-from hingeline.files.task import MOST_INFERRED_CLASSES, Task, new_labels
+from hingeline.files.outputs import Outputs, Writer
+from hingeline.files.run import Run
+from hingeline.files.task import new_labels
 from hingeline.files.trainer import Trainer
 from hingeline.io import model_file
 from hingeline.io.atomic import check_outputs
@@ -25,7 +25,6 @@ from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout, flag, given
 from hingeline.io.sources import Path, Paths, Source, find_sources
 
-# One pass over a small file is too few steps. Vowpal Wabbit's users expect one all the same.
 _ROWS_WANTED, _MOST_DEFAULT_PASSES = 100_000, 20
 _MAY_CHANGE = ("l1", "l2", "learning_rate", "binary", "probabilities", "link")
 
@@ -67,6 +66,8 @@ def train(
     sources = find_sources(paths)
     written = [save_to, invert_hash, passes.checkpoint, cache_path(passes, sources)]
     check_outputs([*written, *asdict(outputs).values()], sources)
+    if invert_hash and (goal.ksvm or goal.feature_map):
+        raise InputError("--invert_hash needs a model with a weight for each feature.")
     if given(outputs) and (passes.exact or passes.resume):
         raise InputError("--exact and --resume have no progressive predictions for -p or -r.")
     if model is None:
@@ -78,35 +79,36 @@ def train(
     piped = any(source.is_pipe for source in sources)
     for source in sources if invert_hash else ():
         source.spool()
+    if passes.exact and not goal.is_linear:
+        raise InputError("--exact is for linear models.")
+    if goal.ksvm and (passes.passes or 1) > 1:
+        raise InputError("--ksvm makes one pass. --reprocess gives each row more steps.")
+    rows_key = _rows_key(sources, layout, passes)
+    steps = model and model.summary, asdict(features), asdict(goal), passes.shuffle, passes.seed
+    run = Run(rows_key, _digest(rows_key, *steps))
+    if model is not None:
+        run.start_from(model)
+        run.task = replace(model.task, goal=goal)
+    resumes = passes.resume and os.path.exists(passes.checkpoint)
+    if resumes:
+        run.resume(passes.checkpoint)
 
     with ExitStack() as stack:
         display = stack.enter_context(closing(Display(verbose)))
-        writer = Writer(outputs, stack)
-        cached = bool(
-            (passes.shuffle and not piped)
-            or (passes.passes or 1) > 1
-            or (passes.exact or passes.holds_out or cache_path(passes, sources))
-        )
-        backlog = Backlog(stack) if writer and cached else None
+        if resumes:
+            display.say(f"Resuming from {passes.checkpoint}, in pass {run.position.passes + 1}.")
+        backlog = Backlog(Writer(outputs, stack), stack) if given(outputs) else None
         feed: CachedFeed | DirectFeed = DirectFeed(sources, reader, labels)
-        if cached:
+        # Predictions too want the cache, so that all classes are known from the first row.
+        wanted = (passes.shuffle or backlog) and not piped
+        if wanted or passes.needs_cache or cache_path(passes, sources):
             feed = CachedFeed(reader, labels, passes)
-            feed.open(sources, layout, stack, display, backlog and backlog.note)
-        trainer = Trainer(feed, goal, passes, display)
-        trainer.rows_key = _rows_key(sources, layout, passes)
-        if model is not None:
-            trainer.start_from(model, replace(model.task, goal=goal))
-            trainer.knows_rows = not piped and model.summary["rows_key"] == trainer.rows_key
-        steps = model and model.summary, asdict(features), asdict(goal), passes.shuffle, passes.seed
-        trainer.run_key = _digest(trainer.rows_key, *steps)
-        if passes.resume and os.path.exists(passes.checkpoint):
-            trainer.resume(*model_file.read(passes.checkpoint))
-        n_passes = passes.passes or 1
-        if isinstance(feed, CachedFeed):
-            trainer.settle_task(feed.cache.n_rows)
-            if passes.shuffle and reader.format != "vw" and model is None and not passes.passes:
-                n_passes = min(-(-_ROWS_WANTED // max(feed.cache.n_rows, 1)), _MOST_DEFAULT_PASSES)
-        for sentence in _plan(goal, passes, n_passes, cached):
+            feed.open(sources, layout, stack, display, backlog.note if backlog else None)
+        trainer = Trainer(run, feed, goal, passes, display)
+        trainer.backlog = backlog
+        trainer.knows_rows = bool(model and not piped and model.summary["rows_key"] == rows_key)
+        n_passes = passes.passes or (1 if model or goal.ksvm else _default_passes(feed, passes))
+        for sentence in narration.plan(goal, passes, n_passes, isinstance(feed, CachedFeed)):
             display.say(sentence)
 
         if passes.exact:
@@ -114,22 +116,25 @@ def train(
 
             result = exact.train(trainer, stack)
         else:
-            if writer:
-                trainer.on_scores = _progressive_writer(feed, writer, backlog)
-            trainer.run(n_passes)
-            result = trainer.result()
+            trainer.train(n_passes)
+            result = run.result(trainer.reading())
         result.task.check_complete()
-        if backlog:
-            backlog.drain(result.task, writer)
         result.names = model.names if model else {}
         result.names = inspection.names_to_keep(result, feed.reader, sources)
         if invert_hash:
             inspection.write_weights(result, feed.reader, sources, invert_hash)
         if save_to is not None:
             model_file.write(save_to, *result.pack())
-        for sentence in _conclusion(result, trainer):
+        for sentence in narration.conclusion(result, trainer):
             display.say(sentence)
     return result
+
+
+def _default_passes(feed: CachedFeed | DirectFeed, passes: Passes) -> int:
+    """One pass over a small file is too few steps, but is what Vowpal Wabbit's users expect."""
+    if isinstance(feed, DirectFeed) or feed.reader.format == "vw" or not passes.shuffle:
+        return 1
+    return min(-(-_ROWS_WANTED // feed.cache.n_rows), _MOST_DEFAULT_PASSES)
 
 
 def check_features(model: FileModel, features: Features) -> None:
@@ -178,69 +183,3 @@ def _rows_key(sources: list[Source], layout: Layout, passes: Passes) -> str:
     ]
     held_out = passes.holds_out and (passes.holdout_period, passes.holdout_after)
     return _digest(files, hashlib.sha256(sources[0].head).hexdigest(), asdict(layout), held_out)
-
-
-def _progressive_writer(
-    feed: CachedFeed | DirectFeed, writer: Writer, backlog: Backlog | None
-) -> Any:
-    waiting: list[tuple[int, bytes | None]] = []  # rows from before the first label
-
-    def on_scores(load: Load, task: Task | None, scores: np.ndarray) -> None:
-        if backlog and isinstance(feed, CachedFeed):
-            backlog.put(feed.cache, load.place, scores)
-        elif task is None:
-            waiting.append((len(scores), load.rows.tags))
-        else:
-            while waiting:
-                count, tags = waiting.pop(0)
-                writer.write(task, np.zeros((count, scores.shape[1])), tags)
-            writer.write(task, scores, load.rows.tags)
-
-    return on_scores
-
-
-def _plan(goal: Goal, passes: Passes, n_passes: int, cached: bool) -> list[str]:
-    order = "shuffled" if cached else f"shuffled within windows of {WINDOW >> 20} MiB"
-    count = "1 pass" if n_passes == 1 else f"{'Up to ' * passes.holds_out}{n_passes} passes"
-    sentences = (
-        [] if passes.exact else [f"{count}, {order if passes.shuffle else 'in file order'}."]
-    )
-    if passes.holds_out:
-        period, after = passes.holdout_period, passes.holdout_after
-        which = f"One row in {period} is" if period else f"The rows after the first {after:,} are"
-        sentences.append(f"{which} held out, and never learnt.")
-    if goal.l1 or goal.l2:
-        sentences.append(
-            f"The objective is the mean loss + {goal.l1 or 0:g} |w|_1 + {goal.l2 or 0:g} |w|^2 / 2"
-            ". --l1 and --l2 set its penalties, and do not mean what they do in Vowpal Wabbit."
-        )
-    if goal.learning_rate:
-        sentences.append(
-            f"-l multiplies hingeline's own step by {goal.learning_rate:g}; the default is 1."
-        )
-    return sentences
-
-
-def _conclusion(model: FileModel, trainer: Trainer) -> list[str]:
-    summary, task, position = model.summary, model.task, trainer.position
-    learnt = summary["rows_learnt"] - position.rows_before
-    sentences = [f"Learnt {model.slots.width - 1:,} features from {learnt:,} rows."]
-    if task.describe() != trainer.announced:
-        sentences.append(f"In the end: {task.describe()}")
-    if idle := summary["rows"] - learnt - position.holdout_rows:
-        sentences.append(f"{idle:,} rows had no label or no weight.")
-    if summary["skipped_lines"]:
-        sentences.append(f"Skipped {summary['skipped_lines']:,} bad lines.")
-    if "objective" in summary:
-        sentences.append(f"Objective {summary['objective']:.7g}, after {summary['passes']} epochs.")
-    if "holdout_loss" in summary:
-        kept = f", after pass {position.best_pass}, whose model is kept" * (position.passes > 1)
-        sentences.append(
-            f"Hold-out {summary['measure']} {summary['holdout_loss']:.6g} on "
-            f"{summary['holdout_rows']:,} rows{kept}."
-        )
-    values = model.labels.spellings
-    few = 2 < len(values) <= MOST_INFERRED_CLASSES and all(map(float.is_integer, values))
-    if task.kind == "regression" and few and not given(task.goal):
-        sentences.append(f"If the {len(values)} labels are classes, give --oaa {len(values)}.")
-    return sentences

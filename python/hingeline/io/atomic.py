@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -14,11 +15,17 @@ from hingeline.io.errors import InputError
 from hingeline.io.sources import Path, Source
 
 
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name stands for. To open it anew would empty it."""
+    named = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}.get(os.fspath(path))
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", os.fspath(path))
+    return int(numbered[1]) if numbered else named
+
+
 def _is_device(path: Path) -> bool:
     """Or a pipe: something to write into, and not to replace."""
-    return os.fspath(path) in ("-", "/dev/stdout") or (
-        os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
-    )
+    special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    return special or _descriptor(path) is not None
 
 
 @contextmanager
@@ -28,9 +35,11 @@ def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
     `durable` waits for the disk, so that a power cut too leaves one of the two whole.
     """
     if _is_device(path):
-        to_stdout = os.fspath(path) in ("-", "/dev/stdout")
+        descriptor = _descriptor(path)
         sys.stdout.flush()
-        with open(1 if to_stdout else path, "wb", closefd=not to_stdout) as file:
+        with open(
+            path if descriptor is None else descriptor, "wb", closefd=descriptor is None
+        ) as file:
             yield file
         return
     target = os.path.realpath(path)
@@ -73,6 +82,11 @@ def check_outputs(outputs: list[Path | None], inputs: list[Source]) -> None:
     taken = {os.path.realpath(source.path): "an input" for source in inputs}
     for path in (path for path in outputs if path is not None and not _is_device(path)):
         target = os.path.realpath(path)
+        with suppress(OSError):
+            if any(s.path == "-" for s in inputs) and os.path.samestat(
+                os.fstat(0), os.stat(target)
+            ):
+                taken[target] = "stdin"
         if target in taken:
             raise InputError(f"{path} is also {taken[target]}, and would be overwritten.")
         taken[target] = "another output"

@@ -6,10 +6,10 @@ It is no format to keep: whatever does not match is rebuilt.
 
 import json
 import os
+import re
 import struct
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any, Self
 
 import numpy as np
@@ -27,14 +27,26 @@ BLOCK_SIZE = 128 << 10
 BLOCKS_IN_A_BUFFER = 96
 
 _HEAD = np.dtype([("label", "<f8"), ("weight", "<f8"), ("base", "<f8"), ("size", "<i8")])
-_FIRST_ROW, _N_ROWS, _N_ENTRIES, _HEADS_AT, _INDICES_AT, _DATA_AT = range(6)
+_FIRST_ROW, _N_ROWS, _N_ENTRIES, _HEADS_AT, _INDICES_AT, _DATA_AT, _SUM = range(7)
 _TRAILER = struct.Struct("<2q")
 
 
+def _checksums(
+    heads: np.ndarray, rows: Rows, n_rows: np.ndarray, n_entries: np.ndarray
+) -> np.ndarray:
+    """For each block, the sum of its 32-bit words: it finds damage at the speed of memory."""
+    sums = np.zeros(len(n_rows), np.uint32)
+    for array, counts in (heads, n_rows), (rows.indices, n_entries), (rows.data, n_entries):
+        starts, used = (counts.cumsum() - counts) * (array.itemsize // 4), counts > 0
+        sums[used] += np.add.reduceat(array.view(np.uint32), starts[used], dtype=np.uint32)
+    return sums
+
+
 class Cache:
-    def __init__(self, file: IO[bytes], name: str):
-        self.file, self.name = file, name
-        self.blocks = np.empty((0, 6), np.int64)
+    def __init__(self, file: IO[bytes], name: str, is_kept: bool = False):
+        self.file, self.name, self.is_kept = file, name, is_kept
+        self.blocks = np.empty((0, _SUM + 1), np.int64)
+        self.unchecked: set[int] = set()  # blocks from an earlier run, until they are first read
         self.dtype, self.n_rows = np.dtype(np.float32), 0
         self.notes: dict[str, Any] = {}  # whatever the writer wants back
 
@@ -67,9 +79,9 @@ class Cache:
         offsets = starts + np.stack(
             [first * _HEAD.itemsize, entry * 4, entry * rows.data.itemsize], 1
         )
-        blocks = np.column_stack(
-            [first + self.n_rows, np.diff(cuts), np.diff(entries[cuts]), offsets]
-        )
+        counts = np.diff(cuts), np.diff(entries[cuts])
+        sums = _checksums(heads, rows, *counts) if self.is_kept else np.zeros_like(first)
+        blocks = np.column_stack([first + self.n_rows, *counts, offsets, sums])
         self.dtype, self.n_rows = rows.data.dtype, self.n_rows + len(rows)
         return blocks
 
@@ -86,10 +98,10 @@ class Cache:
         try:
             end = file.seek(-_TRAILER.size, os.SEEK_END)
             n_blocks, n_bytes = _TRAILER.unpack(file.read())
-            if min(n_blocks, n_bytes) < 0 or (start := end - n_bytes - 48 * n_blocks) < 0:
+            if min(n_blocks, n_bytes) < 0 or (start := end - n_bytes - 56 * n_blocks) < 0:
                 return None
             file.seek(start)
-            cache.blocks = np.frombuffer(file.read(48 * n_blocks), np.int64).reshape(-1, 6)
+            cache.blocks = np.frombuffer(file.read(56 * n_blocks), np.int64).reshape(-1, _SUM + 1)
             about = json.loads(file.read(n_bytes))
             if about["key"] != json.loads(json.dumps([VERSION, key])):
                 return None
@@ -97,7 +109,8 @@ class Cache:
         except (OSError, ValueError, KeyError, TypeError):
             return None
         cache.n_rows = int(cache.blocks[:, _N_ROWS].sum())
-        return cache if ((cache.blocks >= 0) & (cache.blocks <= start)).all() else None
+        cache.unchecked, places = set(range(n_blocks)), cache.blocks[:, :_SUM]
+        return cache if ((places >= 0) & (places <= start)).all() else None
 
     def buffers(self, seed: int | None, from_row: int = 0) -> list[np.ndarray]:
         """The blocks of one pass, in groups to be read together: as written, or shuffled."""
@@ -122,7 +135,13 @@ class Cache:
         indptr = np.zeros(len(heads) + 1, np.int32)
         np.cumsum(heads["size"], out=indptr[1:])
         labels, weights, base = (heads[name].copy() for name in ("label", "weight", "base"))
-        return Rows(indptr, indices, data, labels, weights, base).trimmed()
+        rows = Rows(indptr, indices, data, labels, weights, base)
+        if not self.unchecked.isdisjoint(numbers := buffer.tolist()):
+            sums = _checksums(heads, rows, blocks[:, _N_ROWS], blocks[:, _N_ENTRIES])
+            if (sums != blocks[:, _SUM]).any():
+                raise InputError(f"The cache {self.name} is damaged. -k rebuilds it.")
+            self.unchecked.difference_update(numbers)
+        return rows.trimmed()
 
     def _gather(self, offsets: np.ndarray, counts: np.ndarray, dtype: np.dtype) -> np.ndarray:
         array = np.empty(counts.sum(), dtype)
@@ -135,20 +154,30 @@ class Cache:
         return array
 
 
-@contextmanager
-def scratch_file() -> Iterator[IO[bytes]]:
+class _Scratch(tempfile.SpooledTemporaryFile[bytes]):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            error.filename = f"a temporary file in {tempfile.gettempdir()} (TMPDIR)"
+            raise
+
+
+def scratch_file() -> IO[bytes]:
     """A file without a name, in memory while it is small."""
-    try:
-        with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:
-            yield file
-    except OSError as error:
-        error.filename = error.filename or f"a temporary file in {tempfile.gettempdir()} (TMPDIR)"
-        raise
+    return _Scratch(IN_MEMORY)
 
 
-def is_cache(path: Path) -> bool:
-    with open(path, "rb") as file:
-        return MAGIC.startswith(file.read(len(MAGIC)))
+def check_replaceable(path: Path, kills: bool) -> None:
+    """Only a cache may be overwritten by one; Vowpal Wabbit's, only on request."""
+    start = b"a device"
+    if os.path.isfile(path):
+        with open(path, "rb") as file:
+            start = file.read(len(MAGIC))
+    theirs = re.match(rb"(?s).\0{7}\d+\.\d+\.", start)  # a length, and then a version
+    if not (MAGIC.startswith(start) or (theirs and kills)):
+        cure = "-k replaces it." if theirs else "Name another, or delete it."
+        raise InputError(f"{path} is not a cache of hingeline's. {cure}")
 
 
 class RowStore:

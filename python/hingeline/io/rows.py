@@ -50,11 +50,10 @@ class Rows:
             taken.tags = b"".join(map(self.tags.splitlines(True).__getitem__, rows.tolist()))
         return taken
 
-    def pieces(self, n_lanes: int, order: np.ndarray | None = None) -> Iterator["Rows"]:
-        """These rows, in any order given, so few at a time that their scores are small."""
-        order = np.arange(len(self)) if order is None else order
-        for start in range(0, len(order), height := most_rows(n_lanes)):
-            yield self.take(order[start : start + height])
+    @property
+    def shares(self) -> np.ndarray:
+        """The weights, with 0 for a row that has no label."""
+        return np.where(np.isnan(self.labels), 0.0, 1.0 if self.weights is None else self.weights)
 
     def trimmed(self) -> Self:
         """Without weights that are all 1, or a base that is all 0."""
@@ -66,6 +65,7 @@ class Rows:
 
 
 def most_rows(n_lanes: int) -> int:
+    """To score at once."""
     return 1 + _MOST_SCORES // n_lanes
 
 

@@ -19,6 +19,7 @@ Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
 HEAD_SIZE = 1 << 20
+CACHE_SUFFIX = ".hingeline-cache"
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz")
 
 
@@ -122,7 +123,7 @@ def find_sources(paths: Paths) -> list[Source]:
         exists = path == "-" or os.path.exists(path)
         if not (matches := [path] if exists else sorted(glob.glob(path, recursive=True))):
             raise InputError(f"{path}: no such file.")
-        sources += map(Source, matches)
+        sources += (Source(match) for match in matches if not match.endswith(CACHE_SUFFIX))
     if not sources:
         raise InputError("No file was named.")
     if sum(source.path == "-" for source in sources) > 1:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from hingeline.io.ahead import ahead, available_cores
+from hingeline.io.ahead import available_cores, map_ahead
 from hingeline.io.errors import InputError, shown
 from hingeline.io.options import Layout
 from hingeline.io.sources import Source
@@ -48,9 +48,9 @@ class _TextTable(Table):
 
     def blocks(self, places: Sequence[int], numeric: Collection[int] = ()) -> Iterator[Block]:
         self._started = True
-        return ahead(
-            records.chunks(self._source, self.dialect, self._skip),
+        return map_ahead(
             lambda chunk: self._block(chunk, places, numeric, self._skip),
+            records.chunks(self._source, self.dialect, self._skip),
             min(available_cores(), _MOST_THREADS),
         )
 
@@ -115,7 +115,7 @@ class JsonTable(_TextTable):
         self.dialect = Dialect("", width=1, lines_to_pass=layout.skip_rows or 0)
         source.spool()
         keys: dict[str, None] = {}
-        for found in ahead(records.chunks(source, self.dialect, True), self._keys_in, 2):
+        for found in map_ahead(self._keys_in, records.chunks(source, self.dialect, True), 2):
             keys |= dict.fromkeys(found)
             self._set_columns(list(keys), len(keys))
         if not keys:

@@ -1,0 +1,55 @@
+"""The kinds of model that `train` can teach."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Protocol, Self
+
+import numpy as np
+
+from hingeline._core import Batch
+from hingeline.files.options import Goal
+from hingeline.files.task import Task
+
+Arrays = dict[str, np.ndarray]
+Scorer = Callable[[Batch], np.ndarray]  # to rows by the task's lanes, without any base
+
+
+class Student(Protocol):
+    """Learns from sparse batches, whose width and classes may grow. Column 0 is never learnt."""
+
+    def __init__(self, task: Task, seed: int): ...
+
+    def learn(
+        self, task: Task, batch: Batch, order: np.ndarray, scores: np.ndarray | None, revisits: bool
+    ) -> None:
+        """Visit these rows, and write into `scores` what each would have scored before its step.
+
+        A row without weight is only scored. `revisits` says that the rows have been learnt before.
+        """
+
+    def arrays(self, width: int) -> Arrays:
+        """A copy of all that prediction and further training need, as a model file holds it.
+
+        Only `width` columns are in use. Any "coef" and "intercept" are those of a linear term.
+        """
+
+    @classmethod
+    def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
+        """Raises ValueError if the arrays are unsound. The next task may have other penalties."""
+
+    @classmethod
+    def scorer(cls, arrays: Arrays, task: Task) -> Scorer:
+        """For batches of the width that `arrays` was given."""
+
+
+# By the option that asks for it. They are imported late, as some need SciPy.
+_KINDS = {
+    "ksvm": ("kernel_student", "KernelStudent"),
+    "feature_map": ("map_student", "MapStudent"),
+}
+
+
+def kind_of(goal: Goal) -> type[Student]:
+    asked = (home for option, home in _KINDS.items() if getattr(goal, option))
+    module, name = next(asked, ("linear_student", "LinearStudent"))
+    return getattr(import_module(f"hingeline.files.{module}"), name)  # type: ignore[no-any-return]
