@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from models import SCHEDULE, assert_same_model, default, stream
 from numpy.testing import assert_allclose, assert_array_equal
+from optimum import Problem
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_selection import SelectKBest
@@ -42,7 +43,8 @@ def streamed(monkeypatch):
 
 
 def targets_for(loss):
-    return {"squared_error": 1e4 + 50 * QUANTITY, "quantile": QUANTITY}.get(loss, CLASSES)
+    quantities = {"squared_error": 1e4 + 50 * QUANTITY, "quantile": QUANTITY}
+    return (quantities | {"multinomial": CLASSES, "poisson": CLASSES}).get(loss, CLASSES // 2)
 
 
 def pair(loss, feature_map, rows=X, **parameters):
@@ -74,7 +76,7 @@ def test_few_rows_give_the_pipelines_model(loss, feature_map):
     [
         ("hinge", {}),
         ("hinge", {"fit_intercept": False, "average": 3000}),
-        ("log_loss", {"class_weight": "balanced"}),
+        ("log_loss", {"class_weight": {1: 3}}),
         ("log_loss", {"penalty": "l1", "positive": True}),
         ("multinomial", {}),
         ("squared_error", {}),
@@ -89,9 +91,17 @@ def test_streamed_fit_ends_near_the_optimum(streamed, feature_map, loss, paramet
     objectives = ours.fit(X, y, sample_weight=WEIGHTS).history_["objective"]
     assert -1e-4 < objectives[-1] / optimum - 1 < 3 * ours.tol
     assert ours.n_iter_ == len(objectives)
-    assert ours.score(X, y, WEIGHTS) > plain.score(Z, y, WEIGHTS) - 0.03
+    if loss != "multinomial":  # which the plain formulas lack
+        assert Problem(ours, Z, y, WEIGHTS).value_of(ours) == pytest.approx(objectives[-1])
     assert ours.coef_.min() >= 0 or not ours.positive
     assert not ours.intercept_.any() or ours.fit_intercept
+
+
+@each_map
+def test_streamed_classes_agree_with_the_pipelines(streamed, feature_map):
+    ours, plain, Z = pair("log_loss", feature_map, alpha=3e-3, tol=3e-3, class_weight="balanced")
+    expected = plain.fit(Z, CLASSES).predict_proba(Z)
+    assert np.abs(ours.fit(X, CLASSES).predict_proba(X) - expected).mean() < 0.02
 
 
 def test_streamed_one_class_flags_its_share(streamed):
@@ -162,9 +172,18 @@ def test_training_goes_on_behind_the_same_map(streamed, feature_map, capsys):
     assert model.feature_map_ is fitted
 
 
-@pytest.mark.parametrize("change", [{"feature_map": None}, {"feature_map__gamma": 2}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"feature_map": None},
+        {"feature_map__gamma": 2},
+        {"feature_map__kernel_params": {"gamma": 2}},
+    ],
+)
 def test_another_map_needs_a_fresh_fit(change):
-    model = default("hinge", feature_map=clone(FOURIER)).fit(X[:200], CLASSES[:200])
+    model = default("hinge", feature_map=Nystroem(kernel_params={"gamma": 1}, n_components=9)).fit(
+        X[:200], CLASSES[:200]
+    )
     predicted = model.predict(X)
     model.set_params(warm_start=True, **change)
     for train in model.partial_fit, model.fit:

@@ -55,8 +55,8 @@ def _principal_axes(
         mean += x.sum(axis=0) * (centred / len(rows))
         moments += x.T @ x
     variances, axes = np.linalg.eigh(moments / len(rows) - np.outer(mean, mean))
-    # The rows are about 1 long, which gives a unit even if the sampled ones are all the same.
-    least = max(_LEAST_VARIANCE * variances.mean(), 1e-12)
+    # The rows are about 1 long, so what varies much less than this is mostly rounding error.
+    least = max(_LEAST_VARIANCE * variances.mean(), np.finfo(mapped.probe.matrix.dtype).eps)
     return origin + mean, axes, np.sqrt(np.maximum(variances, 0) + least)
 
 

@@ -43,12 +43,20 @@ def check_unchanged(transformer: Any, fitted: Any) -> None:
 
 
 def _recipe(transformer: Any) -> dict[str, Any]:
-    """Its parameters, in a form that a clone shares."""
-    parameters = {} if transformer is None else transformer.get_params()
-    return {
-        name: value if value is None else str(value) if isinstance(value, (Number, str)) else True
-        for name, value in parameters.items()
-    }
+    return {} if transformer is None else _comparable(transformer.get_params())
+
+
+def _comparable(value: Any) -> Any:
+    """A parameter in a form that its copies share. Of other objects, only the name counts."""
+    if isinstance(value, dict):
+        return {key: _comparable(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_comparable(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return _comparable(value.tolist())
+    if value is None or isinstance(value, (Number, str)):
+        return value if value == value else "NaN"
+    return getattr(value, "__qualname__", type(value))
 
 
 def _is_unseeded(name: str, value: Any) -> bool:
