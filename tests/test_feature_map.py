@@ -104,6 +104,13 @@ def test_streamed_classes_agree_with_the_pipelines(streamed, feature_map):
     assert np.abs(ours.fit(X, CLASSES).predict_proba(X) - expected).mean() < 0.02
 
 
+def test_rows_that_fit_only_as_floats_are_held(streamed, monkeypatch):
+    monkeypatch.setattr(mapped, "HELD_BYTES", 4 * len(X) * FOURIER.n_components)
+    ours, plain, Z = pair("log_loss", FOURIER)
+    assert_same_model(ours.fit(X, CLASSES), plain.fit(Z.astype(np.float32), CLASSES), 1e-5)
+    assert ours.coef_.dtype == np.float64
+
+
 def test_streamed_one_class_flags_its_share(streamed):
     model = default("one_class", nu=0.2, feature_map=LANDMARKS, tol=0.01).fit(X)
     assert (model.predict(X) == -1).mean() == pytest.approx(0.2, abs=0.03)
@@ -238,13 +245,13 @@ def test_grid_search_reaches_the_map():
 
 def test_the_mapped_matrix_never_exists():
     rows, y = np.tile(X, (20, 1)), np.tile(CLASSES, 20)
-    sampler = RBFSampler(n_components=400)
+    sampler = RBFSampler(n_components=800)
     model = default("hinge", feature_map=sampler, max_iter=1, tol=None)
     tracemalloc.start()
     model.fit(rows, y).partial_fit(rows, y).predict(rows)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < len(rows) * sampler.n_components * 8 / 4
+    assert peak < len(rows) * sampler.n_components * 8 / 8
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

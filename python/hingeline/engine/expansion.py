@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -76,12 +77,12 @@ class MappedRows:
                 coming.extend(pool.submit(block, start) for start in islice(starts, 1))
                 yield ready
 
-    def whole(self) -> Batch:
-        """All the rows at once, for when they are few."""
+    def whole(self, dtype: Any = None) -> Batch:
+        """All the rows at once, for when they are few. Several dense blocks take on `dtype`."""
         if self.is_small:
             whole = Batch(self.probe.matrix, self.probe.sparse)
         else:
-            whole = stacked(self.blocks(self.rows()), self.batch.n_rows)
+            whole = stacked(self.blocks(self.rows()), self.batch.n_rows, dtype)
         return whole.label(self.batch.targets, self.batch.weights)
 
     def scored_blocks(

@@ -15,7 +15,7 @@ from hingeline.engine.rows import take
 from hingeline.engine.scheduled import Diverged, ScheduledLearner
 from hingeline.engine.settings import Objective, Settings
 
-HELD_BYTES = 64 << 20  # of mapped rows, up to which they are mapped once and kept
+HELD_BYTES = 144 << 20  # of mapped rows, up to which they are mapped once and kept
 # Two models whose objectives differ by a share d are told apart by some multiple of 1 / d rows.
 _ROWS_TIMES_TOL, _FEWEST_ROWS_TO_JUDGE = 64, 1 << 16
 _USUAL_PATIENCE = 5
@@ -33,11 +33,15 @@ def fit(
     if validation is not None and validation.batch is not mapped.batch:
         checked = MappedRows(validation.batch, mapped.expansion, mapped.n_threads)
         n_rows += validation.batch.n_rows
-    if n_rows * mapped.row_bytes > HELD_BYTES:
+    size, dtype = n_rows * mapped.row_bytes, None
+    if size > HELD_BYTES and mapped.expansion.bounded and settings.rate == "auto":
+        # Such features approximate their kernel far less well than float32 does them.
+        size, dtype = n_rows * mapped.probe.n_columns * 4, np.float32
+    if size > HELD_BYTES:
         return _stream(mapped, checked, problem, settings, validation, observer)
-    problem.batch = mapped.whole()
+    problem.batch = mapped.whole(dtype)
     if validation is not None:
-        batch = problem.batch if checked is mapped else checked.whole()
+        batch = problem.batch if checked is mapped else checked.whole(dtype)
         validation = replace(validation, batch=batch)
     rule = solve if settings.rate == "auto" else scheduled
     return rule.fit(problem, settings, validation, observer)

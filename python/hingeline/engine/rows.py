@@ -46,14 +46,14 @@ def stored_values(batch: Batch) -> np.ndarray:
     return batch.matrix.data[: batch.n_entries] if batch.sparse else batch.matrix
 
 
-def stacked(blocks: Iterator[Batch], n_rows: int) -> Batch:
+def stacked(blocks: Iterator[Batch], n_rows: int, dtype: Any = None) -> Batch:
     """One matrix from blocks that have so many rows in all."""
     first = next(blocks)
     if first.n_rows == n_rows:
         return first
     if first.sparse:
         return Batch(sparse.vstack([first.matrix, *(b.matrix for b in blocks)], "csr"), True)
-    matrix, start = np.empty((n_rows, first.n_columns), first.matrix.dtype), 0
+    matrix, start = np.empty((n_rows, first.n_columns), dtype or first.matrix.dtype), 0
     for block in chain([first], blocks):
         matrix[start : (start := start + block.n_rows)] = block.matrix
     return Batch(matrix, False)
