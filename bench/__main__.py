@@ -16,6 +16,7 @@ SUITES = {
     "calls": "Small calls, streams and prediction, against scikit-learn",
     "defaults": "Default fit, against scikit-learn's default fit",
     "race": "Time to within 0.1% of the optimum, against the fastest peer",
+    "kernel_machines": "SVC, SVR and LocalSVC, against scikit-learn and scikit-learn-intelex",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
 }
 

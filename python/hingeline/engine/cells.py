@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline._core import Batch
+from hingeline._core import Batch, NotFinite
 from hingeline.engine.similarity import densified, spans, take
 
 _MOST_CHILDREN = 32
@@ -36,6 +36,8 @@ def moments(matrix: Any, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         variance += shares[part] @ X
     if is_sparse:
         variance += np.where(density < 1 - 1e-12, 1 - density, 0) * mean**2
+    if not np.isfinite(variance).all():
+        raise NotFinite
     return np.where(variance > (1e-12 * mean) ** 2, variance, 0), density
 
 
@@ -45,8 +47,6 @@ def column_factors(batch: Batch, weights: np.ndarray) -> np.ndarray:
     Its few non-zeros would otherwise outweigh all other columns.
     """
     variance, density = moments(batch.matrix, weights / weights.sum())
-    if not np.isfinite(variance).all():
-        return variance
     wanted = np.minimum(density / _RARE, 1)
     return np.sqrt(np.divide(wanted, variance, out=np.zeros_like(variance), where=variance > 0))
 
@@ -88,7 +88,7 @@ def _groups(rows: np.ndarray, owners: np.ndarray, count: int) -> list[np.ndarray
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """A tree in breadth-first order, whose leaves are the cells. A row goes to its nearest child."""
+    """A tree in breadth-first order, with cells for leaves. A row goes to the nearest child."""
 
     factors: np.ndarray  # by column
     centres: np.ndarray  # by node, scaled

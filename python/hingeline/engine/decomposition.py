@@ -26,7 +26,7 @@ _PROGRESS = 20  # a round divides its block's violation by this; more would be u
 _LARGEST_BLOCK = 4096
 _WHOLE = 2  # times a block's rows: all of K then costs less than the rounds that it saves
 _WORK_PER_CALL = 1 << 27  # steps times rows, between chances for Ctrl-C
-_TINY_PROBLEM, _POLISHING_STEPS = 64, 4096  # these take less time than checking the input
+_TINY_PROBLEM, _POLISHING_STEPS = 256, 4096  # solved far beyond tol, in under a millisecond
 
 
 @dataclass(frozen=True)

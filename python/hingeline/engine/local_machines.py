@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline._core import Batch, NotFinite
+from hingeline._core import Batch
 from hingeline.engine.cells import Partition, column_factors, moments, scaled
 from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, Machine, pairing, refuse_beyond_memory, train
@@ -22,8 +22,8 @@ _FOLDS = 4
 _TRIALS = 8  # each holds out one fold of one cell
 _TRIAL_TOL, _TRIAL_STEPS_PER_ROW = 0.03, 30
 _LEAST_GAIN = 0.02  # of the held-out loss, for a move to a neighbouring setting
-# Gamma is relative to the cell's variance. In regression, C and epsilon are relative to the targets'
-# standard deviation.
+# Gamma is relative to the cell's variance. In regression, C and epsilon are relative to the
+# targets' standard deviation.
 _AXES = {
     "C": 4.0 ** np.arange(-1, 6),
     "gamma": 2.0 ** np.arange(-5, 7),
@@ -189,8 +189,6 @@ def train_locally(
     )
     with np.errstate(all="ignore"):
         factors = column_factors(batch, examples.costs)
-        if not np.isfinite(factors).all():
-            raise NotFinite
         factors = factors if layout.scale else np.ones(batch.n_columns)
         trainer = _Trainer(examples, factors, given, options)
     rows = np.flatnonzero(examples.costs)

@@ -120,7 +120,8 @@ class Machine:
     def _expansion(self) -> tuple[Sources, np.ndarray, np.ndarray, np.ndarray | None]:
         pairs, vectors, coef = pairing(self.n_classes), self.vectors, self.coef
         outputs = pairs.pairs(self.targets)
-        if self.kernel.name == "linear" and pairs.n_pairs < len(coef):
+        narrow = vectors.shape[1] < 2**24  # a sparse product takes memory for every column
+        if self.kernel.name == "linear" and pairs.n_pairs < len(coef) and narrow:
             vectors, coef = self.linear_weights(), np.ones((pairs.n_pairs, 1))
             outputs = every(pairs.n_pairs)[:, None]
         listed = self.origins if self.kernel.name == "precomputed" else every(len(coef))

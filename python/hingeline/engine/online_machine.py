@@ -148,7 +148,9 @@ class OnlineMachine:
     def _within(self, budget: int, options: Options, n_steps: np.ndarray) -> "OnlineMachine":
         slack, supports = self._slack(options.epsilon), self.pool.coef.any(axis=1)
         n_support = np.count_nonzero(supports)
-        room = min(budget, 2 * n_support + _FEWEST_NEWCOMERS)
+        # Until every class has come, no row is known to be far from all margins.
+        waiting = len(np.unique(self.pool.targets)) < self.pool.n_classes
+        room = budget if waiting else min(budget, 2 * n_support + _FEWEST_NEWCOMERS)
         if len(slack) <= room:
             return self
         order = np.lexsort((np.where(supports, _seniority(self.pool), -slack), ~supports))
@@ -199,11 +201,12 @@ def _without(pool: Machine, order: np.ndarray, count: int) -> np.ndarray:
     To keep each pair's sum at 0, the next in line give up what they have of the excess.
     """
     coef = pool.coef[order]
-    coef[:count] = 0
+    leaving = coef * (np.arange(len(coef)) < count)[:, None]
+    coef -= leaving
     for rows, terms in pairing(pool.n_classes).members(pool.targets[order]):
         in_line = np.argsort(rows)
         places = rows[in_line], terms[in_line]
-        excess = coef[places].sum()
+        excess = -leaving[places].sum()
         shares = np.maximum(np.sign(excess) * coef[places], 0)
         before = np.cumsum(shares) - shares
         coef[places] -= np.sign(excess) * np.clip(abs(excess) - before, 0, shares)

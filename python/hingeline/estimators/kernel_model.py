@@ -7,7 +7,7 @@ from math import inf
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import column_or_1d
 
@@ -26,6 +26,8 @@ from hingeline.estimators.randomness import generator
 
 class KernelModel(BaseEstimator):
     _rules: ClassVar[dict[str, Allowed]]  # those that are not shared
+    classes_: np.ndarray
+    n_features_in_: int
 
     def _check_parameters(self) -> None:
         owner = next(base for base in type(self).__mro__ if "_rules" in vars(base))
@@ -51,8 +53,8 @@ class KernelModel(BaseEstimator):
             yield
         except NotFinite:
             raise ValueError(
-                f"{what} are not finite: the kernel overflows. Scale X down, or lower gamma or "
-                "degree."
+                f"{what} are not finite: the kernel overflows. Scale the data down, or lower "
+                "gamma or degree."
             ) from None
 
     def _read_rows(self, X: Any, *, reset: bool) -> Batch:
@@ -66,6 +68,16 @@ class KernelModel(BaseEstimator):
 
     def _read_targets(self, y: Any, n_rows: int) -> np.ndarray:
         return finite_doubles(self._read_y(y, n_rows), "y")
+
+    def _count_classes(self) -> int:
+        """Regression has 0."""
+        if not is_classifier(self):
+            return 0
+        if self.classes_.ndim != 1 or len(self.classes_) < 2:
+            raise ValueError(
+                f"The number of classes has to be greater than one; got {len(self.classes_)} class."
+            )
+        return len(self.classes_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from math import inf
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from hingeline.estimators.parameters import (
     integer,
     one_of,
 )
+from hingeline.estimators.saved_machines import machine_state, restore_trained
 
 RULES = {
     "C": between(0, inf, "(]"),
@@ -228,6 +230,17 @@ class KernelSVM(KernelModel):
     def _gamma(self) -> float:
         """Under the name by which programs read it from scikit-learn."""
         return self._machine.kernel.gamma
+
+    def _saved_state(self) -> dict[str, Any]:
+        if self._trained is None:
+            return {}
+        return {"machine": machine_state(self._trained), "default_budget": self._default_budget}
+
+    def _restore_state(self, state: dict[str, Any]) -> None:
+        if state or hasattr(self, "shape_fit_"):
+            sizes = self._count_classes(), self.shape_fit_[0], self.n_features_in_
+            self._trained = restore_trained(state["machine"], *sizes)
+            self._default_budget = max(index(state["default_budget"]), DEFAULT_BUDGET)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._trained is not None

@@ -24,6 +24,7 @@ from hingeline.estimators.kernel_model import (
 )
 from hingeline.estimators.labels import Labels, find_classes
 from hingeline.estimators.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, integer, one_of
+from hingeline.estimators.saved_machines import local_state, restore_local
 
 _RULES = {
     "C": one_of("auto") | POSITIVE,
@@ -83,6 +84,13 @@ class LocalSVM(KernelModel):
         with self._finite():
             batch = self._read_rows(X, reset=False)
             return self._local.scores(batch, effective_n_jobs(self.n_jobs))
+
+    def _saved_state(self) -> dict[str, Any]:
+        return local_state(self._local) if hasattr(self, "_local") else {}
+
+    def _restore_state(self, state: dict[str, Any]) -> None:
+        if state or hasattr(self, "n_features_in_"):
+            self._local = restore_local(state, self._count_classes(), self.n_features_in_)
 
 
 @described("classes_", "C_", "gamma_", "n_support_", **_DESCRIPTIONS)

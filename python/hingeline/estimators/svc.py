@@ -24,16 +24,21 @@ from hingeline.estimators.kernel_model import (
 from hingeline.estimators.kernel_svm import RULES, KernelSVM, has_formula
 from hingeline.estimators.labels import Labels, find_classes
 from hingeline.estimators.parameters import BOOLEAN, one_of
+from hingeline.estimators.saved_machines import check_numbers
+
+
+def _calibrates(model: "SVC") -> bool:
+    return bool(model.probability) and model.probability != "deprecated"
 
 
 def _has_probability(model: "SVC") -> bool:
-    if not model.probability:
+    if not _calibrates(model):
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
 
 def _learns_online(model: "SVC") -> bool:
-    if model.probability:
+    if _calibrates(model):
         raise AttributeError("partial_fit needs probability=False: it holds no rows out.")
     return has_formula(model)
 
@@ -60,7 +65,7 @@ class SVC(ClassifierMixin, KernelSVM):
     """
 
     _rules: ClassVar = RULES | {
-        "probability": BOOLEAN,
+        "probability": BOOLEAN | one_of("deprecated"),  # scikit-learn's default, meaning False
         "decision_function_shape": one_of("ovr", "ovo"),
         "break_ties": BOOLEAN,
     }
@@ -76,7 +81,7 @@ class SVC(ClassifierMixin, KernelSVM):
         gamma: str | float = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
-        probability: bool = False,
+        probability: bool | str = False,
         tol: float = 1e-3,
         cache_size: float = 200,
         class_weight: Any = None,
@@ -118,7 +123,7 @@ class SVC(ClassifierMixin, KernelSVM):
             require_weight(examples.costs, examples.targets)
             self.n_iter_ = self._solve(examples, weights)
             self._sigmoids = SVC._sigmoids
-            if self.probability:
+            if _calibrates(self):
                 kernel, seed = self._machine.kernel, draw_seed(self.random_state)
                 self._sigmoids = platt.calibrate(kernel, examples, weights, self._options(), seed)
         return self
@@ -135,11 +140,7 @@ class SVC(ClassifierMixin, KernelSVM):
                 if classes is None:
                     raise ValueError("classes must be passed on the first call to partial_fit.")
                 self.classes_ = find_classes(np.asarray(classes))
-                self._class_counts = np.zeros(len(self.classes_))
-                if len(self.classes_) < 2:
-                    raise ValueError(
-                        "The number of classes has to be greater than one; got 1 class."
-                    )
+                self._class_counts = np.zeros(self._count_classes())
                 require_weight(weights)
             elif classes is not None and len(codes := self._grow(classes)) < len(self.classes_):
                 learner = learner.with_classes(codes, len(self.classes_))
@@ -239,6 +240,17 @@ class SVC(ClassifierMixin, KernelSVM):
         log_p : ndarray of shape (n_samples, n_classes)
         """
         return np.log(self.predict_proba(X))
+
+    def _saved_state(self) -> dict[str, Any]:
+        state = super()._saved_state()
+        return state and state | {"sigmoids": self._sigmoids, "class_counts": self._class_counts}
+
+    def _restore_state(self, state: dict[str, Any]) -> None:
+        super()._restore_state(state)
+        if state:
+            n_sigmoids = len(self._machine.intercept) if state["sigmoids"].size else 0
+            self._sigmoids = check_numbers(state["sigmoids"], "sigmoids", (2, n_sigmoids))
+            self._class_counts = check_numbers(state["class_counts"], "counts", self.classes_.shape)
 
     @property
     def probA_(self) -> np.ndarray:
