@@ -22,7 +22,7 @@ def moments(matrix: Any, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n_rows, n_columns = matrix.shape
     is_sparse = sparse.issparse(matrix)
     parts = spans(n_rows, matrix.nnz // n_rows if is_sparse else 16 * n_columns)
-    mean = sum(shares[part] @ matrix[part] for part in parts)
+    mean = sum((shares[part] @ matrix[part] for part in parts), np.zeros(n_columns))
     variance, density = np.zeros(n_columns), np.zeros(n_columns)
     for part in parts:
         if is_sparse:

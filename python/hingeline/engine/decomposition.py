@@ -2,7 +2,7 @@
 
     maximise y.b - epsilon |b|_1 - b'Kb / 2,  with lower <= b <= upper and sum(b) = 0
 
-Each round takes the free coefficients and the worst violators, improves them in C over their own
+Each round takes the free coefficients and some of the violators, improves them in C over their own
 block of K, and then corrects every row's slope y - Kb for the net changes. Those corrections are
 most of the work, and in bulk they run at the speed of a matrix product.
 """
@@ -21,10 +21,8 @@ from hingeline.engine.arrays import aligned, aligned_zeros, round_up
 from hingeline.engine.similarity import Sources, spans
 
 COEF, SLOPE, LOWER, UPPER = range(4)  # the lines of a state
-_FEWEST_CANDIDATES = 512
 _PROGRESS = 20  # a round divides its block's violation by this; more would be undone by other rows
-_LARGEST_BLOCK = 4096
-_WHOLE = 2  # times a block's rows: all of K then costs less than the rounds that it saves
+_SMALL_BLOCK, _LARGEST_BLOCK = 512, 4096  # a small one costs about as much as a round's overhead
 _WORK_PER_CALL = 1 << 27  # steps times rows, between chances for Ctrl-C
 _TINY_PROBLEM, _POLISHING_STEPS = 256, 4096  # solved far beyond tol, in under a millisecond
 
@@ -129,9 +127,10 @@ def _choose(gains: np.ndarray, losses: np.ndarray, most: int, seed: int) -> np.n
     The worst violators alone would be outliers, which pull each round too far their way.
     """
     free = gains == losses
-    n_free, intercept = np.count_nonzero(free), _intercept(gains, losses)
-    size = min(n_free + max(3 * n_free // 2, _FEWEST_CANDIDATES), most)
-    if len(free) <= min(_WHOLE * size, most):
+    n_free, intercept = int(free.sum()), _intercept(gains, losses)
+    fewest = min(max(len(free) // 16, _SMALL_BLOCK // 4), _SMALL_BLOCK)
+    size = min(n_free + max(3 * n_free // 2, fewest), most)
+    if len(free) <= min(max(2 * size, _SMALL_BLOCK), most):  # All of K saves further rounds.
         return np.arange(len(free))
     chosen = free if n_free <= 0.75 * size else np.zeros_like(free)
     per_side = max((size - np.count_nonzero(chosen)) // 2, 1)

@@ -105,8 +105,9 @@ class Machine:
         parts = ("vectors", "origins", "targets", "costs", "coef")
         return replace(self, **{name: getattr(self, name)[kept] for name in parts})
 
-    def support_order(self) -> np.ndarray:
-        return _by_class(self.coef.any(axis=1), self.targets, self.n_classes)
+    def pruned(self) -> "Machine":
+        """The support vectors alone, by class."""
+        return self.subset(_support_order(self.coef, self.targets, self.n_classes))
 
     def linear_weights(self) -> Any:
         """Pairs by columns: the hyperplanes, if the kernel is linear."""
@@ -154,8 +155,8 @@ class Machine:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def _by_class(chosen: np.ndarray, targets: np.ndarray, n_classes: int) -> np.ndarray:
-    rows = np.flatnonzero(chosen)
+def _support_order(coef: np.ndarray, targets: np.ndarray, n_classes: int) -> np.ndarray:
+    rows = np.flatnonzero(coef.any(axis=1))
     return rows[np.argsort(targets[rows], kind="stable")] if n_classes else rows
 
 
@@ -195,7 +196,7 @@ def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine
     with np.errstate(all="ignore"):
         sources = sources_of(kernel, batch.matrix)
     report = optimise(sources, examples, coef, slopes, options)
-    kept = _by_class(coef.any(axis=1), targets, n_classes)
+    kept = _support_order(coef, targets, n_classes)
     precomputed = kernel.name == "precomputed"
     vectors = np.empty((len(kept), 0)) if precomputed else take(batch.matrix, kept)
     by_vector = kept, targets[kept], costs[kept], coef[kept]

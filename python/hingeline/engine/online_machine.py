@@ -58,8 +58,7 @@ class OnlineMachine:
 
     @cached_property
     def machine(self) -> Machine:
-        """The support vectors alone."""
-        return self.pool.subset(self.pool.support_order())
+        return self.pool.pruned()
 
     def widened(self, n_columns: int) -> "OnlineMachine":
         """For a sparse stream that has met new columns."""
@@ -147,7 +146,7 @@ class OnlineMachine:
 
     def _within(self, budget: int, options: Options, n_steps: np.ndarray) -> "OnlineMachine":
         slack, supports = self._slack(options.epsilon), self.pool.coef.any(axis=1)
-        n_support = np.count_nonzero(supports)
+        n_support = int(supports.sum())
         # Until every class has come, no row is known to be far from all margins.
         waiting = len(np.unique(self.pool.targets)) < self.pool.n_classes
         room = budget if waiting else min(budget, 2 * n_support + _FEWEST_NEWCOMERS)
@@ -160,7 +159,7 @@ class OnlineMachine:
         coef = _without(self.pool, order[::-1], len(order) - room)
         removed = replace(self.pool, coef=self.pool.coef - coef)
         pool = replace(self.pool, coef=coef).subset(kept)
-        lost = _sums(removed.subset(removed.support_order()), pool.vectors, pool.targets)
+        lost = _sums(removed.pruned(), pool.vectors, pool.targets)
         smaller = replace(self, pool=pool, slopes=self.slopes[kept] + lost)
         return smaller._improved(options, n_steps)
 
@@ -188,7 +187,7 @@ def _seniority(pool: Machine) -> np.ndarray:
     The budget then follows a drifting stream, and no class is crowded out by the others.
     """
     supports = pool.coef.any(axis=1)
-    codes = pool.targets if pool.n_classes else np.zeros(len(supports), int)
+    codes = pool.targets if pool.n_classes else np.zeros(len(pool.coef), int)
     order = np.lexsort((-pool.origins, ~supports, codes))
     seniority = np.empty(len(order))
     seniority[order] = np.arange(len(order)) - codes[order].searchsorted(codes[order])

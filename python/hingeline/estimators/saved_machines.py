@@ -45,7 +45,7 @@ def _restore_kernel(state: dict[str, Any]) -> Kernel:
 
 def _restore_machine(state: dict[str, Any], n_classes: int, n_rows: int, n_columns: int) -> Machine:
     """The sizes are those of the training data."""
-    machine = Machine(**state | {"kernel": _restore_kernel(state["kernel"])})
+    machine = Machine(_restore_kernel(state.pop("kernel")), **state)
     count, vectors, n_terms = len(machine.coef), machine.vectors, max(n_classes - 1, 1)
     fits = isinstance(machine.n_classes, int) and machine.n_classes == n_classes != 1
     require(fits, "the machine does not match the classes")
