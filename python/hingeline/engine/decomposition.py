@@ -23,6 +23,7 @@ from hingeline.engine.similarity import Sources, spans
 COEF, SLOPE, LOWER, UPPER = range(4)  # the lines of a state
 _PROGRESS = 20  # a round divides its block's violation by this; more would be undone by other rows
 _SMALL_BLOCK, _LARGEST_BLOCK = 512, 4096  # a small one costs about as much as a round's overhead
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 _WORK_PER_CALL = 1 << 27  # steps times rows, between chances for Ctrl-C
 _TINY_PROBLEM, _POLISHING_STEPS = 256, 4096  # solved far beyond tol, in under a millisecond
 
@@ -121,7 +122,7 @@ def _intercept(gains: np.ndarray, losses: np.ndarray) -> float:
     return float(sum(ends) / max(len(ends), 1))
 
 
-def _choose(gains: np.ndarray, losses: np.ndarray, most: int, seed: int) -> np.ndarray:
+def _choose(gains: np.ndarray, losses: np.ndarray, luck: np.ndarray, most: int) -> np.ndarray:
     """The free rows and the worst pair, a sample of the other violators, then the nearest misses.
 
     The worst violators alone would be outliers, which pull each round too far their way.
@@ -133,8 +134,7 @@ def _choose(gains: np.ndarray, losses: np.ndarray, most: int, seed: int) -> np.n
     if len(free) <= min(max(2 * size, _SMALL_BLOCK), most):  # All of K saves further rounds.
         return np.arange(len(free))
     chosen = free if n_free <= 0.75 * size else np.zeros_like(free)
-    per_side = max((size - np.count_nonzero(chosen)) // 2, 1)
-    luck = 1 + np.random.default_rng(seed).random(len(free))
+    per_side = max((size - int(chosen.sum())) // 2, 1)
     for excess in (gains - intercept, intercept - losses):
         excess[chosen], worst = -np.inf, excess.max()
         ranks = np.where(excess > worst / _PROGRESS, abs(worst) * luck, excess)
@@ -155,6 +155,7 @@ def solve(
     cache = RowCache(sources, batch, rows, options.cache_bytes - share)
     memory = options.scratch(round_up(most, PADDING) ** 2)
     chosen, n_steps, resolution = rows[:0], 0, 0.0
+    luck = 1 + np.arange(len(rows)) * _GOLDEN_RATIO % 1  # spreads a sample evenly over the rows
     polish = len(rows) <= _TINY_PROBLEM
     while True:
         if not np.isfinite(state[: SLOPE + 1]).all():
@@ -167,14 +168,15 @@ def solve(
             return Outcome(_intercept(gains, losses), n_steps, bool(gap <= options.tol))
 
         if len(chosen) < len(rows):
-            chosen = _choose(gains, losses, most, n_steps)
+            chosen = _choose(gains, losses, luck, most)
             size = round_up(len(chosen), PADDING)
             block = memory[: size * size].reshape(size, size)
             block[len(chosen) :] = 0
             cache.write_block(chosen, block[: len(chosen)])
         whole, part = len(chosen) == len(rows), aligned_zeros(4, size)
         part[:, : len(chosen)] = state[:, chosen]
-        tolerance = max(options.tol if whole else max(options.tol / 2, gap / _PROGRESS), resolution)
+        progress = _PROGRESS**2 if size <= _SMALL_BLOCK else _PROGRESS  # where steps are cheap
+        tolerance = max(options.tol if whole else max(options.tol / 2, gap / progress), resolution)
         allowed = _WORK_PER_CALL // max(size, 256)
         if polish:
             polish, tolerance, allowed = False, min(tolerance, 1e-12 * gap), _POLISHING_STEPS

@@ -29,7 +29,8 @@ _AXES = {
     "gamma": 2.0 ** np.arange(-5, 7),
     "epsilon": 0.1 * 3.0 ** np.arange(-3, 2),
 }
-_START = {"C": 3, "gamma": 6, "epsilon": 3}  # 16, 2 and 0.1
+# A walk can stall on a plateau, so it starts from the better of a smooth and a sharp model.
+_STARTS = {"C": 1, "gamma": 4, "epsilon": 3}, {"C": 3, "gamma": 6, "epsilon": 3}
 
 
 class Choice(NamedTuple):
@@ -163,7 +164,8 @@ class _Trainer:
 def _descend(names: list[str], loss: Callable[[dict[str, int]], float]) -> dict[str, int]:
     """Walk along one axis after another for as long as that pays."""
     loss_at = cache(lambda *place: loss(dict(zip(names, place, strict=True))))
-    place, before = [_START[name] for name in names], None
+    starts = [[start[name] for name in names] for start in _STARTS]
+    place, before = min(starts, key=lambda start: loss_at(*start)), None
     while place != before:
         before = place
         for axis, name in enumerate(names):
