@@ -58,8 +58,7 @@ class OnlineMachine:
 
     @cached_property
     def machine(self) -> Machine:
-        """The support vectors alone."""
-        return self.pool.subset(self.pool.support_order())
+        return self.pool.pruned()
 
     def widened(self, n_columns: int) -> "OnlineMachine":
         """For a sparse stream that has met new columns."""
@@ -147,8 +146,10 @@ class OnlineMachine:
 
     def _within(self, budget: int, options: Options, n_steps: np.ndarray) -> "OnlineMachine":
         slack, supports = self._slack(options.epsilon), self.pool.coef.any(axis=1)
-        n_support = np.count_nonzero(supports)
-        room = min(budget, 2 * n_support + _FEWEST_NEWCOMERS)
+        n_support = int(supports.sum())
+        # Until every class has come, no row is known to be far from all margins.
+        waiting = len(np.unique(self.pool.targets)) < self.pool.n_classes
+        room = budget if waiting else min(budget, 2 * n_support + _FEWEST_NEWCOMERS)
         if len(slack) <= room:
             return self
         order = np.lexsort((np.where(supports, _seniority(self.pool), -slack), ~supports))
@@ -158,7 +159,7 @@ class OnlineMachine:
         coef = _without(self.pool, order[::-1], len(order) - room)
         removed = replace(self.pool, coef=self.pool.coef - coef)
         pool = replace(self.pool, coef=coef).subset(kept)
-        lost = _sums(removed.subset(removed.support_order()), pool.vectors, pool.targets)
+        lost = _sums(removed.pruned(), pool.vectors, pool.targets)
         smaller = replace(self, pool=pool, slopes=self.slopes[kept] + lost)
         return smaller._improved(options, n_steps)
 
@@ -186,7 +187,7 @@ def _seniority(pool: Machine) -> np.ndarray:
     The budget then follows a drifting stream, and no class is crowded out by the others.
     """
     supports = pool.coef.any(axis=1)
-    codes = pool.targets if pool.n_classes else np.zeros(len(supports), int)
+    codes = pool.targets if pool.n_classes else np.zeros(len(pool.coef), int)
     order = np.lexsort((-pool.origins, ~supports, codes))
     seniority = np.empty(len(order))
     seniority[order] = np.arange(len(order)) - codes[order].searchsorted(codes[order])
@@ -199,11 +200,12 @@ def _without(pool: Machine, order: np.ndarray, count: int) -> np.ndarray:
     To keep each pair's sum at 0, the next in line give up what they have of the excess.
     """
     coef = pool.coef[order]
-    coef[:count] = 0
+    leaving = coef * (np.arange(len(coef)) < count)[:, None]
+    coef -= leaving
     for rows, terms in pairing(pool.n_classes).members(pool.targets[order]):
         in_line = np.argsort(rows)
         places = rows[in_line], terms[in_line]
-        excess = coef[places].sum()
+        excess = -leaving[places].sum()
         shares = np.maximum(np.sign(excess) * coef[places], 0)
         before = np.cumsum(shares) - shares
         coef[places] -= np.sign(excess) * np.clip(abs(excess) - before, 0, shares)
