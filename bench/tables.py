@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from bench.datasets import _find
+from bench.datasets import find_file
 from bench.measure import Row, best_times
 
 _MOST_TIMES_AS_LONG = 1.5
@@ -24,7 +24,7 @@ def _process(*arguments: str | Path) -> None:
 
 
 def run(quick: bool) -> Iterator[Row]:
-    packed = _find("covtype.data.gz")
+    packed = find_file("covtype.data.gz")
     with tempfile.TemporaryDirectory() as folder:
         plain, model = Path(folder, "covtype.data"), Path(folder, "model")
         with gzip.open(packed) as lines:

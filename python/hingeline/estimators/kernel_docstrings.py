@@ -1,9 +1,8 @@
 """Descriptions of the parameters and attributes that the kernel estimators share."""
 
-import inspect
 from typing import Any
 
-from hingeline.estimators.docstrings import _ENTRIES, _section
+from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, with_sections
 
 SVM_ATTRIBUTES = (
     "support_",
@@ -54,17 +53,4 @@ _KERNEL_ENTRIES = {
 
 def described(*attributes: str, **own: str) -> Any:
     """Append the numpydoc sections of a class: its parameters, and the named attributes."""
-
-    def decorate(cls: type) -> type:
-        entries = _ENTRIES | _KERNEL_ENTRIES | own
-        defaults = {name: p.default for name, p in inspect.signature(cls).parameters.items()}
-        names = (*attributes, "n_features_in_", "feature_names_in_")
-        sections = [
-            inspect.cleandoc(cls.__doc__ or ""),
-            _section("Parameters", {name: entries[name] for name in defaults}, defaults),
-            _section("Attributes", {name: entries[name] for name in names}, {}),
-        ]
-        cls.__doc__ = "\n\n".join(sections) + "\n"
-        return cls
-
-    return decorate
+    return with_sections((*attributes, *INPUT_ATTRIBUTES), _KERNEL_ENTRIES | own)

@@ -30,7 +30,7 @@ from hingeline.estimators.parameters import (
     integer,
     one_of,
 )
-from hingeline.estimators.saved_machines import machine_state, restore_trained
+from hingeline.io.saved_machines import machine_state, restore_trained
 
 RULES = {
     "C": between(0, inf, "(]"),

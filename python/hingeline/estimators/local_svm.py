@@ -24,7 +24,7 @@ from hingeline.estimators.kernel_model import (
 )
 from hingeline.estimators.labels import Labels, find_classes
 from hingeline.estimators.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, integer, one_of
-from hingeline.estimators.saved_machines import local_state, restore_local
+from hingeline.io.saved_machines import local_state, restore_local
 
 _RULES = {
     "C": one_of("auto") | POSITIVE,

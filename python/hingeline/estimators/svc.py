@@ -24,7 +24,7 @@ from hingeline.estimators.kernel_model import (
 from hingeline.estimators.kernel_svm import RULES, KernelSVM, has_formula
 from hingeline.estimators.labels import Labels, find_classes
 from hingeline.estimators.parameters import BOOLEAN, one_of
-from hingeline.estimators.saved_machines import check_numbers
+from hingeline.io.soundness import check_numbers
 
 
 def _calibrates(model: "SVC") -> bool:
@@ -249,8 +249,8 @@ class SVC(ClassifierMixin, KernelSVM):
         super()._restore_state(state)
         if state:
             n_sigmoids = len(self._machine.intercept) if state["sigmoids"].size else 0
-            self._sigmoids = check_numbers(state["sigmoids"], "sigmoids", (2, n_sigmoids))
-            self._class_counts = check_numbers(state["class_counts"], "counts", self.classes_.shape)
+            self._sigmoids = check_numbers("sigmoids", state["sigmoids"], (2, n_sigmoids))
+            self._class_counts = check_numbers("counts", state["class_counts"], self.classes_.shape)
 
     @property
     def probA_(self) -> np.ndarray:

@@ -138,7 +138,7 @@ class _Targets:
     def numbers(self, values: np.ndarray) -> np.ndarray:
         known = ~np.isnan(values)
         if self.classes:
-            codes = self.evaluation._codes(values[known])
+            codes = self.evaluation.codes_for(values[known])
             values[known] = np.array([*self.classes.values()])[codes]
             return values
         return np.where(known, self.task.targets(values, self.evaluation.labels), np.nan)

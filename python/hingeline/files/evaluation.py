@@ -54,7 +54,7 @@ class Evaluation:
         self.unseen.add(word)
         return len(self.task.classes)
 
-    def _codes(self, values: np.ndarray) -> np.ndarray:
+    def codes_for(self, values: np.ndarray) -> np.ndarray:
         """For lists, how many of each one's members are unseen."""
         distinct, rows = np.unique(values, return_inverse=True)
         for value in set(distinct.tolist()) - self.codes.keys():
@@ -72,13 +72,17 @@ class Evaluation:
         sums["weight"] += weights.sum()
         if task.kind == "multilabel":
             truth, chosen = task.targets(values, self.labels) > 0, task.choices(scores)
-            wrong = (truth != chosen).sum(axis=1) + self._codes(values)
+            wrong = (truth != chosen).sum(axis=1) + self.codes_for(values)
             sums["right"] += weights @ (wrong == 0)
             sums["wrong"] += weights @ wrong
             sums["found"] += weights @ (truth & chosen).sum(axis=1)
             return
         if task.classes:
-            codes, chosen, size = self._codes(values), task.choices(scores), len(task.classes) + 1
+            codes, chosen, size = (
+                self.codes_for(values),
+                task.choices(scores),
+                len(task.classes) + 1,
+            )
             sums["true"] += np.bincount(codes, weights, size)
             sums["chosen"] += np.bincount(chosen, weights, size)
             sums["right"] += np.bincount(codes, weights * (codes == chosen), size)

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from hingeline.io.errors import InputError
@@ -63,6 +64,17 @@ def text_format(source: Source, expects_table: bool = False) -> str | None:
     return None if is_open and (expects_table or source.suffix in _TABLE_SUFFIXES) else "vw"
 
 
+def _refuse_table(name: str, source: Source) -> None:
+    """Its lines could pass for lists of labels, or for tags, and so for rows without features."""
+    mark = b":" if name == "svmlight" else b" "
+    suspect = source.suffix in _TABLE_SUFFIXES or mark not in source.head
+    if suspect and _first_lines(source) and text_format(source) is None:
+        raise InputError(
+            f"{source.name} looks like a table, and not like {name} text. If it is that text, "
+            f"give --format {name}."
+        )
+
+
 def new_reader(sources: list[Source], features: Features, layout: Layout) -> Reader:
     """A reader that has yet to learn anything."""
     if features.bits is not None and not 1 <= features.bits <= MOST_BITS:
@@ -96,6 +108,8 @@ def restored_reader(state: dict[str, Any], layout: Layout) -> Reader:
     _refuse_options(layout, ("format", "skip_bad_lines"), state["format"])
     reader = TextReader(**state)
     reader.skip_bad_lines = layout.skip_bad_lines
+    if not layout.format:
+        reader.check_source = partial(_refuse_table, reader.format)
     return reader
 
 

@@ -24,7 +24,7 @@ def real_numbers(values: Any, name: str) -> np.ndarray:
     raise InputError(f"{name} must hold only real numbers.")
 
 
-def _checked_csr(X: Any, name: str) -> sparse.csr_array:
+def checked_csr(X: Any, name: str) -> sparse.csr_array:
     """SciPy's conversions trust the index arrays, and crash on broken ones."""
     try:
         if X.format == "coo":
@@ -40,7 +40,7 @@ def _checked_csr(X: Any, name: str) -> sparse.csr_array:
 
 def csr_pieces(X: Any, name: str = "X") -> Iterator[sparse.csr_array]:
     """Copies of runs of rows, checked, with sorted and distinct indices."""
-    X = _checked_csr(X, name) if sparse.issparse(X) else real_numbers(X, name)
+    X = checked_csr(X, name) if sparse.issparse(X) else real_numbers(X, name)
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise InputError(f"{name} must be a 2-D matrix of real numbers.")
     height = 1 + _PIECE * X.shape[0] // (X.size + X.shape[0] + 1)

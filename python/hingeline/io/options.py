@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Layout:
-    """How a file is written. Each file may differ, so a model keeps none of this."""
+    """How a file is written. Each file may differ, so a model keeps only `missing`."""
 
     format: str | None = None
     skip_bad_lines: bool = False

@@ -30,9 +30,10 @@ def check_columns(columns: np.ndarray, n_columns: int) -> None:
     )
 
 
-def check_numbers(name: str, array: Any, shape: tuple[int, ...]) -> None:
+def check_numbers(name: str, array: Any, shape: tuple[int, ...]) -> np.ndarray:
     sound = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape
     require(sound and np.isfinite(array).all(), f"{name} must be {shape} finite doubles")
+    return array
 
 
 def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:

@@ -39,6 +39,7 @@ class TextReader:
     def __post_init__(self) -> None:
         require(self.base in (0, 1) and self.folded in (0, 1), "the reader is impossible")
         self._parser(False)  # which checks the rest
+        self.check_source: Callable[[Source], None] = lambda source: None
 
     @property
     def features(self) -> Features:
@@ -57,6 +58,8 @@ class TextReader:
         )
 
     def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
+        for source in sources:
+            self.check_source(source)
         self.n_skipped, n_threads = 0, min(available_cores(), _MOST_THREADS)
         parser = self._parser(self.skip_bad_lines)
         for piece in lines.parse(lines.chunks_of(sources), parser, n_threads, self._to_rows):

@@ -13,13 +13,7 @@ from hingeline.engine.local_machines import Cell, LocalMachines
 from hingeline.engine.machine import Machine
 from hingeline.engine.online_machine import OnlineMachine
 from hingeline.engine.similarity import Kernel
-from hingeline.io.soundness import require
-
-
-def check_numbers(array: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
-    fits = isinstance(array, np.ndarray) and array.dtype == np.float64 and array.shape == shape
-    require(fits and np.isfinite(array).all(), f"{name} must be finite doubles of shape {shape}")
-    return array
+from hingeline.io.soundness import check_numbers, require
 
 
 def _check_positions(array: np.ndarray, name: str, count: int, bound: int) -> np.ndarray:
@@ -49,20 +43,20 @@ def _restore_machine(state: dict[str, Any], n_classes: int, n_rows: int, n_colum
     count, vectors, n_terms = len(machine.coef), machine.vectors, max(n_classes - 1, 1)
     fits = isinstance(machine.n_classes, int) and machine.n_classes == n_classes != 1
     require(fits, "the machine does not match the classes")
-    check_numbers(machine.coef, "coef", (count, n_terms))
-    check_numbers(machine.intercept, "intercept", (n_terms * (n_terms + 1) // 2,))
+    check_numbers("coef", machine.coef, (count, n_terms))
+    check_numbers("intercept", machine.intercept, (n_terms * (n_terms + 1) // 2,))
     if machine.kernel.name == "precomputed":
         n_rows, n_columns = n_columns, 0
     require(vectors.shape == (count, n_columns), "the vectors do not match the model")
     if isinstance(vectors, sparse.csr_array):
-        check_numbers(vectors.data, "vectors", (vectors.nnz,))
+        check_numbers("vectors", vectors.data, (vectors.nnz,))
     else:
-        check_numbers(vectors, "vectors", vectors.shape)
+        check_numbers("vectors", vectors, vectors.shape)
     _check_positions(machine.origins, "origins", count, n_rows)
     if n_classes:
         _check_positions(machine.targets, "targets", count, n_classes)
     else:
-        check_numbers(machine.targets, "targets", (count,))
+        check_numbers("targets", machine.targets, (count,))
     fits = machine.costs.dtype == np.float64 and machine.costs.shape == (count,)
     require(fits and (machine.costs >= abs(machine.coef).T).all(), "coef exceeds its bounds")
     return machine
@@ -77,7 +71,7 @@ def restore_trained(
     if slopes is None:
         return machine
     require(machine.kernel.name != "precomputed", "a precomputed kernel cannot learn online")
-    return OnlineMachine(machine, check_numbers(slopes, "slopes", machine.coef.shape), n_rows)
+    return OnlineMachine(machine, check_numbers("slopes", slopes, machine.coef.shape), n_rows)
 
 
 def local_state(local: LocalMachines) -> dict[str, Any]:
@@ -104,8 +98,8 @@ def restore_local(state: dict[str, Any], n_classes: int, n_columns: int) -> Loca
     require(is_tree, "the partition is no tree")
     require(len(state["cells"]) == (n_children == 0).sum(), "the cells do not match the partition")
     partition = Partition(
-        check_numbers(state["factors"], "factors", (n_columns,)),
-        check_numbers(state["centres"], "centres", (n_nodes, n_columns)),
+        check_numbers("factors", state["factors"], (n_columns,)),
+        check_numbers("centres", state["centres"], (n_nodes, n_columns)),
         n_children,
     )
     cells = [_restore_cell(cell, n_classes, n_columns) for cell in state["cells"]]

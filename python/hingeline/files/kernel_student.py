@@ -1,0 +1,108 @@
+"""`--ksvm`: a kernel machine that learns online, under a budget of support vectors."""
+
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+
+from hingeline._core import Batch, NotFinite
+from hingeline.engine.decomposition import Options
+from hingeline.engine.machine import Examples, Machine, pairing
+from hingeline.engine.online_machine import DEFAULT_BUDGET, OnlineMachine
+from hingeline.engine.similarity import Kernel
+from hingeline.files.distances import matrix_of, packed, unpacked, usual_gamma
+from hingeline.files.students import Arrays, Scorer
+from hingeline.files.task import Task
+from hingeline.io.errors import InputError
+from hingeline.io.model_file import from_section, section
+from hingeline.io.saved_machines import restore_trained
+from hingeline.io.soundness import require
+
+_FIRST_BLOCK, _LARGEST_BLOCK = 16, 2048  # of rows that are scored before any of them is learnt
+_BY_VECTOR = ("origins", "targets", "costs", "coef")
+
+
+def _n_classes(task: Task) -> int:
+    """As a machine counts them. A lone class has a partner without rows."""
+    return 0 if task.kind == "regression" else max(len(task.classes), 2)
+
+
+def _kernel(task: Task, gamma: float) -> Kernel:
+    name = task.goal.kernel or "linear"
+    return Kernel(name, gamma if name == "rbf" else 1.0, task.goal.degree or 2, 1.0)
+
+
+def _scores(machine: Machine, task: Task, batch: Batch) -> np.ndarray:
+    decisions = np.vstack(list(machine.decisions(batch)))
+    if task.kind == "regression":
+        return decisions
+    if len(task.classes) > 2:
+        return pairing(machine.n_classes).class_scores(decisions)
+    return np.hstack([decisions, -decisions])[:, task.outputs]  # the first class is the positive
+
+
+class KernelStudent:
+    def __init__(self, task: Task, seed: int):
+        self.task = task
+        self.online: OnlineMachine | None = None
+
+    def _grown(self, task: Task, batch: Batch) -> OnlineMachine:
+        online, old = self.online, self.task
+        has_grown = task.kind != "regression" and task.classes != old.classes
+        if online is None or (has_grown and len(old.classes) == 1):  # one class teaches nothing
+            kernel = _kernel(task, task.goal.bandwidth or usual_gamma(batch.matrix))
+            return OnlineMachine.empty(kernel, _n_classes(task), batch)
+        if has_grown:
+            codes = np.array([task.codes[name] for name in old.classes])
+            online = online.with_classes(codes, _n_classes(task))
+        return online.widened(batch.n_columns)
+
+    def learn(
+        self, task: Task, batch: Batch, order: np.ndarray, scores: np.ndarray | None, revisits: bool
+    ) -> None:
+        if batch.matrix.base is not None:
+            raise InputError("--ksvm cannot take rows that have a base.")
+        goal, matrix = task.goal, matrix_of(batch)
+        weights = np.ones(batch.n_rows) if batch.weights is None else batch.weights
+        online, start = self._grown(task, Batch(matrix, True)), 0
+        limits = goal.budget or DEFAULT_BUDGET, 1 if goal.reprocess is None else goal.reprocess
+        while start < len(order):
+            size = min(max(online.n_seen // 2, _FIRST_BLOCK), _LARGEST_BLOCK)
+            rows = order[(part := slice(start, start := start + size))]
+            block, costs = Batch(matrix[rows], True), (goal.cost or 1.0) * weights[rows]
+            examples = Examples(block, batch.targets[rows], costs, _n_classes(task))
+            try:
+                if scores is not None:
+                    scores[part] = _scores(online.machine, task, block)
+                online, _ = online.update(examples, Options(task.loss.epsilon), *limits)
+            except NotFinite:
+                raise InputError(
+                    "The kernel overflowed: the values are too large for it."
+                ) from None
+        self.online, self.task = online, task
+
+    def arrays(self, width: int) -> Arrays:
+        assert self.online is not None
+        pool = self.online.pool
+        arrays = {name: getattr(pool, name) for name in (*_BY_VECTOR, "intercept")}
+        arrays |= {"slopes": self.online.slopes, "n_seen": np.array(self.online.n_seen)}
+        arrays |= {"gamma": np.array(pool.kernel.gamma)} | packed("vectors", pool.vectors)
+        return section("machine", arrays | {"width": np.array(width)})
+
+    @classmethod
+    def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
+        student, parts = cls(task, 0), from_section(arrays, "machine")
+        require(parts["width"] == width, "the machine has another width")
+        state: dict[str, Any] = {name: parts[name] for name in (*_BY_VECTOR, "intercept", "slopes")}
+        state |= {"vectors": unpacked(parts, "vectors", width), "n_classes": _n_classes(task)}
+        state["kernel"] = asdict(_kernel(task, float(parts["gamma"])))
+        online = restore_trained(state, _n_classes(task), int(parts["n_seen"]), width)
+        assert isinstance(online, OnlineMachine)
+        student.online = online
+        return student
+
+    @classmethod
+    def scorer(cls, arrays: Arrays, task: Task) -> Scorer:
+        online = cls.restored(arrays, task, int(arrays["machine.width"])).online
+        assert online is not None
+        return lambda batch: _scores(online.machine, task, Batch(matrix_of(batch), True))
