@@ -169,6 +169,7 @@ class Stream:
             seen[n - 1] += self.tame(off) - off
             outgrown = self.real and (self.score_spread() > 2 * self.spread).any()
             if outgrown or n >= self.next_refresh:
+                self.rescale(off, weights[n - 1])
                 self.refresh()
             x = X[n - 1] - self.centre
             self.rescale(x, weights[n - 1])

@@ -83,3 +83,13 @@ def test_read_ahead_is_ordered_and_bounded_and_passes_errors_on(n_threads):
         assert next(results) == 1 / (150 - item) and len(drawn) <= item + n_threads + 2
     with pytest.raises(ZeroDivisionError):
         next(results)
+
+
+def test_a_damaged_cache_is_refused(here):
+    path = write_rows(here / "a.vw", *make_rows())
+    files.train(path, cache_file="c")
+    damaged = bytearray((here / "c").read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    (here / "c").write_bytes(damaged)
+    with pytest.raises(ValueError, match="damaged. -k rebuilds it"):
+        files.train(path, cache_file="c")

@@ -214,3 +214,47 @@ def test_vowpal_wabbits_own_files(run, data_file, name):
     with gzip.open(path) as file:
         assert len(run(f"predict {path} -i m")[0].splitlines()) == len(file.readlines())
     assert json.loads(run(f"eval {path} -i m --json")[0])["rows"]
+
+
+def test_no_output_replaces_what_it_should_not(here, run, capfd):
+    text = write_rows(here / "a.vw", *make_rows(50)).read_text()
+    run("train a.vw -f m")
+    for line in (
+        "train -t a.vw -i m -f a.vw",
+        "train -t a.vw -i m -f o -p o",
+        "predict a.vw -i m -p m",
+    ):
+        status, _, err = command(capfd, line)
+        assert status == 1 and "would be overwritten" in err
+    with open("a.vw") as stdin:
+        assert b"also stdin" in process("train -f a.vw", stdin=stdin).stderr
+    assert (here / "a.vw").read_text() == text
+    (here / "log").write_text("kept\n")
+    with open("log", "a") as log:
+        subprocess.run(
+            [sys.executable, "-m", "hingeline", *["predict", "a.vw", "-i", "m", "-p", "/dev/stderr"]],
+            stderr=log,
+            check=True,
+        )
+    assert len((here / "log").read_text().splitlines()) == 51
+
+
+def test_a_table_is_not_taken_for_rows_without_features(here, run, capfd):
+    for name, table in ("a.svm", "1,2,3\n4,5,6\n"), ("a.vw", "a|b|c\nd|e|f\n"):
+        run(f"train {write_rows(here / name, *make_rows(50))} -f m")
+        (here / "table").write_text(table)
+        status, out, err = command(capfd, "predict table -i m")
+        assert (status, out) == (1, "") and "looks like a table" in err
+
+
+def test_a_glob_does_not_take_in_its_own_cache(here, run):
+    write_rows(here / "part-1.vw", *make_rows(50))
+    run("train part-* -c")
+    assert "Using the cache" in run("train part-* -c")[1]
+
+
+@pytest.mark.parametrize("options", ["--probabilities", "--oaa 2", "--loss_function hinge"])
+def test_a_line_for_each_row_while_a_stream_has_shown_one_class(here, options):
+    text = b"| a\n" * 600_000 + b"1 t| a\n" * 400_000 + b"2 | b\n"
+    ended = process(f"train --no-shuffle --quiet -p - {options}", input=text)
+    assert (ended.returncode, ended.stdout.count(b"\n")) == (0, 1_000_001)

@@ -1,6 +1,7 @@
 """Training on svmlight and Vowpal Wabbit files: tasks, order, hold-out, and going on."""
 
 import gzip
+import pickle
 import re
 
 import numpy as np
@@ -288,3 +289,18 @@ def test_inspect_names_weights_and_reports_collisions(here):
     assert "#" not in (here / "names").read_text()
     load = files.train("a.vw", bits=11).inspect()["hash"]
     assert load["load"] > 0.7 and load["features"] == pytest.approx(3000, 0.1)
+
+
+def test_numpy_scalars_globs_and_pickles(here):
+    write_rows(here / "a.vw", *make_rows(200, 3))
+    model = files.train(here.glob("*.vw"), oaa=np.int64(3), l2=np.float32(0.1), save_to="m")
+    assert_same_model(pickle.loads(pickle.dumps(model)), hingeline.load("m"))
+    assert len(model.predict(here.glob("*.vw"))) == 200
+
+
+def test_progressive_predictions_of_rows_taken_in_pieces(here, monkeypatch):
+    path = write_rows(here / "a.vw", *make_rows(500, 4), [f"t{i}" for i in range(500)])
+    files.train(path, oaa=4, raw_predictions="whole")
+    monkeypatch.setattr(rows, "_MOST_SCORES", 100)
+    files.train(path, oaa=4, raw_predictions="pieces")
+    assert (here / "pieces").read_text() == (here / "whole").read_text()

@@ -195,3 +195,14 @@ def test_edited_weights_are_gone_on_from(train):
     model.coef_[1], model.intercept_[:] = 3, -2
     edited = copy.deepcopy(model)
     assert_same_model(model.partial_fit(X[:1], edited.predict(X[:1])), edited, 1e-2)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_scale_that_jumps_as_the_centres_are_renewed_does_no_harm(seed):
+    """Each column is tiny except near one point, so its first few values say little of its size."""
+    random = np.random.default_rng(seed)
+    points = random.uniform(-1, 1, (1500, 2))
+    X = hingeline.Nystroem(gamma=1.5, n_components=60, random_state=seed).fit_transform(points)
+    y = (points**2).sum(axis=1)
+    model = hingeline.SGDRegressor(penalty=None, random_state=seed).partial_fit(X, y)
+    assert model.score(X, y) > 0.995

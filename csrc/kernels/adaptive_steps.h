@@ -195,7 +195,7 @@ take_row_and_refresh(hl_adaptive model, Window *window, Step step, Intake row, R
     double product = 0;
     for (int after = 0; after < 2; after++) {
         if (after) hl_adaptive_refresh(&model);
-        row.adds = !after, row.rescales = after, row.mark = after ? -row.n_rows : row.n_rows;
+        row.adds = !after, row.rescales = 1, row.mark = after ? -row.n_rows : row.n_rows;
         open_window(&model, window, x, minus);
         product = take_row(&model, window, &step, row, (Row){0});
     }
