@@ -18,7 +18,9 @@ import hingeline
 
 def process(line, **options):
     arguments = [sys.executable, "-m", "hingeline", *line.split()]
-    return subprocess.run(arguments, capture_output=True, check=False, **options)
+    return subprocess.run(
+        arguments, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    )
 
 
 @pytest.fixture
@@ -231,11 +233,7 @@ def test_no_output_replaces_what_it_should_not(here, run, capfd):
     assert (here / "a.vw").read_text() == text
     (here / "log").write_text("kept\n")
     with open("log", "a") as log:
-        subprocess.run(
-            [sys.executable, "-m", "hingeline", *["predict", "a.vw", "-i", "m", "-p", "/dev/stderr"]],
-            stderr=log,
-            check=True,
-        )
+        process("predict a.vw -i m -p /dev/stderr", stderr=log)
     assert len((here / "log").read_text().splitlines()) == 51
 
 

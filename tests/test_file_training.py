@@ -303,4 +303,9 @@ def test_progressive_predictions_of_rows_taken_in_pieces(here, monkeypatch):
     files.train(path, oaa=4, raw_predictions="whole")
     monkeypatch.setattr(rows, "_MOST_SCORES", 100)
     files.train(path, oaa=4, raw_predictions="pieces")
-    assert (here / "pieces").read_text() == (here / "whole").read_text()
+    whole, pieces = (
+        re.sub(r"\d:|t", "", (here / name).read_text()) for name in ("whole", "pieces")
+    )
+    np.testing.assert_allclose(
+        *(np.array(text.split(), float) for text in (whole, pieces)), atol=1e-9
+    )

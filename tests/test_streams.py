@@ -12,6 +12,8 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss
 from strategies import CSR, DENSE, make_rows, make_targets
 
+from hingeline import Nystroem, SGDRegressor
+
 X = make_rows(2000, 6, density=0.8)
 RAW = X * np.logspace(-1, 3, 6) + [0, 5, 0, 300, 0, 0]
 every_loss = pytest.mark.parametrize("loss", CLASSIFICATION_LOSSES + REGRESSION_LOSSES)
@@ -202,7 +204,7 @@ def test_a_scale_that_jumps_as_the_centres_are_renewed_does_no_harm(seed):
     """Each column is tiny except near one point, so its first few values say little of its size."""
     random = np.random.default_rng(seed)
     points = random.uniform(-1, 1, (1500, 2))
-    X = hingeline.Nystroem(gamma=1.5, n_components=60, random_state=seed).fit_transform(points)
+    X = Nystroem(gamma=1.5, n_components=60, random_state=seed).fit_transform(points)
     y = (points**2).sum(axis=1)
-    model = hingeline.SGDRegressor(penalty=None, random_state=seed).partial_fit(X, y)
+    model = SGDRegressor(penalty=None, random_state=seed).partial_fit(X, y)
     assert model.score(X, y) > 0.995

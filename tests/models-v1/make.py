@@ -6,12 +6,14 @@ Only missing cases are written. Never replace one: add another.
 
 import json
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 import hingeline
+from hingeline.files import train
 
 HERE = Path(__file__).parent
 
@@ -64,7 +66,63 @@ ESTIMATORS = {
     "scheduled-labels": estimator("Perceptron", X, np.c_[Y > 2, GRADES == 1], sparsified=True),
     "scheduled-aggressive": estimator("PassiveAggressiveRegressor", X.astype(np.float32), Y),
 }
-FILE_MODELS = {}  # those of `hingeline.files.train`, in the same form
+
+
+def kernel(name, y, **parameters):
+    def observe(model):
+        return {"scores": getattr(model, "decision_function", model.predict)(X[-8:])}
+
+    return lambda: getattr(hingeline, name)(**parameters).fit(X[:40], y[:40]), observe
+
+
+def from_file(name, lines, **options):
+    """A model of `hingeline.files.train`. A table's first line is its header."""
+    header, lines = (lines[:1], lines[1:]) if "target" in options else ([], lines)
+
+    def with_file(rows, use):
+        with TemporaryDirectory() as folder:
+            Path(folder, name).write_text("\n".join(header + rows))
+            return use(Path(folder, name))
+
+    def observe(model):
+        resumed = with_file(lines[40:], lambda path: train(path, model=model, shuffle=False))
+        return {
+            "predictions": with_file(lines[-8:], model.predict),
+            "scores": with_file(lines[-8:], model.decision_function),
+            "resumed scores": with_file(lines[-8:], resumed.decision_function),
+        }
+
+    return lambda: with_file(lines[:40], lambda path: train(path, **options)), observe
+
+
+ESTIMATORS |= {
+    "kernel-svc": kernel("SVC", WORDS, probability=True, random_state=0),
+    "kernel-svr": kernel("SVR", Y, kernel="poly"),
+    "kernel-local": kernel("LocalSVC", GRADES, cell_size=20, random_state=0),
+    "mapped-nystroem": estimator(
+        "SGDRegressor", X, Y, feature_map=hingeline.Nystroem(n_components=8)
+    ),
+    "mapped-fourier": estimator(
+        "SGDClassifier", X, GRADES, feature_map=hingeline.RBFSampler(n_components=8)
+    ),
+}
+_ENTRIES = [" ".join(f"{j + 1}:{x:.2f}" for j, x in enumerate(row) if x) for row in X]
+SVMLIGHT = [f"{grade} {entries}" for grade, entries in zip(GRADES, _ENTRIES, strict=True)]
+VW = [f"{Y[i]:.3f} 2 |a {_ENTRIES[i]} |b w{i % 5} {WORDS[i]}" for i in range(60)]
+CSV = ["size,kind,day,remark,grade"] + [
+    f"{round(X[i, 1], 2) or ''},k{i % 4},2020-{i % 12 + 1:02}-{i % 28 + 1:02},"
+    f"it is {WORDS[i]} {i},{WORDS[i]}"
+    for i in range(60)
+]
+FILE_MODELS = {
+    "file-svmlight": from_file("a.svm", SVMLIGHT, loss_function="multinomial", l2=0.01),
+    "file-vw": from_file("a.vw", VW, ngram=2, bits=24),
+    "file-table": from_file("a.csv", CSV, target="grade", text="remark"),
+    "file-exact": from_file("a.svm", SVMLIGHT, exact=True),
+    "file-machine": from_file("a.svm", SVMLIGHT, ksvm=True, kernel="rbf"),
+    "file-fourier": from_file("a.svm", SVMLIGHT, feature_map="rbf", components=8),
+    "file-nystroem": from_file("a.vw", VW, feature_map="nystroem", components=8),
+}
 CASES = ESTIMATORS | FILE_MODELS
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def plan(goal: Goal, passes: Passes, n_passes: int, cached: bool) -> list[str]:
     if passes.holds_out:
         period, after = passes.holdout_period, passes.holdout_after
         which = f"One row in {period} is" if period else f"The rows after the first {after:,} are"
-        sentences.append(f"{which} held out, and never learnt.")
+        sentences.append(f"{which} held out, and not learnt in this run.")
     if goal.l1 or goal.l2:
         sentences.append(
             f"The objective is the mean loss + {goal.l1 or 0:g} |w|_1 + {goal.l2 or 0:g} |w|^2 / 2"
