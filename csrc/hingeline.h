@@ -18,7 +18,6 @@ typedef struct {
     const void *values;
     const void *indices, *indptr; /* NULL if dense */
     int64_t n_rows, n_columns, n_entries, longest_row;
-    int64_t usual_row;      /* entries to fetch ahead; the hardware follows a longer sparse row */
     const int32_t *classes; /* a code per row, or NULL */
     const double *targets;  /* n_rows x n_outputs, or NULL; with neither, every target is 1 */
     int64_t n_outputs;

@@ -103,6 +103,7 @@ static hl_status dual_steps(const hl_dual *shared, hl_visit *visits, int64_t *co
             prefetch_bytes(dual.duals + visits[v + ahead].row * dual.n_lanes,
                            8 * (dual.n_lanes > 1 ? round_up(dual.n_lanes, WIDTH) : 1));
         }
+        if (v + 1 < n_visits) prefetch_next(&batch, visits[v + 1].row);
         if (far_weights && v + 2 < n_visits)
             prefetch_weights(row_at(&batch, visits[v + 2].row), dual.w, 1);
         hl_visit visit = visits[v];

@@ -183,14 +183,18 @@ INLINE double class_weight(const hl_lane *lane, double y) {
 
 /* ---- Prefetching: in a shuffled order, waiting for memory is most of a step's time ---- */
 
-/* The count of lines does not depend on alignment, so that the loop's exit is predictable. */
+/* Into the second-level cache, which can have more requests in flight than the first. On Zen 4 that
+ * halves the time for long rows and wide models. */
+INLINE void prefetch_far(const void *address) { __builtin_prefetch(address, 0, 2); }
+
+/* The count of lines does not depend on alignment, so that the loop's exit is more predictable. */
 INLINE void prefetch_bytes(const void *start, int64_t size) {
     for (int64_t offset = 0; offset < size; offset += 64)
-        __builtin_prefetch((const char *)start + offset);
-    __builtin_prefetch((const char *)start + size - 1);
+        prefetch_far((const char *)start + offset);
+    prefetch_far((const char *)start + size - 1);
 }
 
-/* About 4 KiB in flight fills the memory pipeline without flushing the first-level cache. */
+/* About 4 KiB in flight fills the memory pipeline. */
 INLINE int64_t rows_ahead(const hl_batch *batch) {
     int64_t row_bytes = batch->n_entries / batch->n_rows * (sizeof(value_t) + HL_INDEX_BITS / 8);
     return SPARSE ? 6 : 1 + fewer(15, 4096 / (row_bytes + 1));
@@ -203,25 +207,35 @@ INLINE void prefetch_extent(const hl_batch *batch, int64_t i) {
 
 INLINE void prefetch_row(const hl_batch *batch, int64_t i) {
     const Row x = row_at(batch, i);
-    prefetch_bytes(x.values, batch->usual_row * sizeof(value_t));
-    if (SPARSE) prefetch_bytes(x.columns, batch->usual_row * sizeof(column_t));
+    const int64_t size = SPARSE ? fewer(x.size, 1024) : x.size; /* the hardware follows the rest */
+    prefetch_bytes(x.values, size * sizeof(value_t));
+    if (SPARSE) prefetch_bytes(x.columns, size * sizeof(column_t));
     if (batch->classes) __builtin_prefetch(batch->classes + i);
     if (batch->targets) __builtin_prefetch(batch->targets + i * batch->n_outputs);
     if (batch->weights) __builtin_prefetch(batch->weights + i);
 }
 
 /* Fetch what the steps after `position` will read. */
+/* A short dense row is over too soon to hide even the second-level cache. */
+INLINE void prefetch_next(const hl_batch *batch, int64_t i) {
+    const int64_t size = batch->n_columns * sizeof(value_t);
+    if (SPARSE || size > 1024) return;
+    for (int64_t offset = 0; offset < size + 63; offset += 64)
+        __builtin_prefetch((const char *)row_at(batch, i).values + offset);
+}
+
 INLINE void prefetch_rows(const hl_batch *batch, const int32_t *order, int64_t position,
                           int64_t count, int64_t ahead) {
     if (position + 3 * ahead < count) prefetch_extent(batch, order[position + 3 * ahead]);
     if (position + ahead < count) prefetch_row(batch, order[position + ahead]);
+    if (position + 1 < count) prefetch_next(batch, order[position + 1]);
 }
 
 /* Fetching weights ahead is a loss while they fit in the second-level cache. */
 INLINE int outgrows_cache(int64_t n_weights) { return SPARSE && n_weights > (1 << 18); }
 
 INLINE void prefetch_weights(Row x, const double *w, int64_t stride) {
-    for (int64_t e = 0; e < x.size; e++) __builtin_prefetch(w + x.columns[e] * stride);
+    for (int64_t e = 0; e < x.size; e++) prefetch_far(w + x.columns[e] * stride);
 }
 
 #endif

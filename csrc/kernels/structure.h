@@ -15,7 +15,6 @@ static int well_formed(hl_batch *batch, int64_t capacity) {
         longest = indptr[i + 1] - indptr[i] > longest ? indptr[i + 1] - indptr[i] : longest;
     batch->longest_row = longest;
     batch->n_entries = indptr[batch->n_rows];
-    batch->usual_row = fewer(batch->n_entries / batch->n_rows + 1, 128);
     column_t lowest = 0, highest = 0;
     for (int64_t e = 0, end = indptr[batch->n_rows]; e < end; e++) {
         lowest = columns[e] < lowest ? columns[e] : lowest;

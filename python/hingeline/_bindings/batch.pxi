@@ -43,7 +43,7 @@ cdef extern from "hingeline.h" nogil:
         const void *values
         const void *indices
         const void *indptr
-        int64_t n_rows, n_columns, n_entries, longest_row, usual_row, n_outputs, n_pairs
+        int64_t n_rows, n_columns, n_entries, longest_row, n_outputs, n_pairs
         const int32_t *pairs
         const int32_t *classes
         const double *targets
@@ -116,7 +116,7 @@ cdef class Batch:
         )
         if not sparse:
             self.c.n_entries = self.c.n_rows * self.c.n_columns
-            self.c.longest_row = self.c.usual_row = self.c.n_columns
+            self.c.longest_row = self.c.n_columns
         elif not self.c.kernels.well_formed(&self.c, capacity):
             raise Unreadable("malformed CSR structure")
         if self.c.n_entries > capacity:
