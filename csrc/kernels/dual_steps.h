@@ -88,7 +88,9 @@ static hl_status dual_steps(const hl_dual *shared, hl_visit *visits, int64_t *co
     const hl_batch batch = *shared->batch;
     hl_dual dual = *shared;
     dual.batch = &batch;
-    const int far_weights = dual.n_lanes == 1 && outgrows_cache(batch.n_columns);
+    const int64_t column_stride = dual.side_by_side ? dual.stride : 1;
+    const int far_weights =
+        (dual.side_by_side || dual.n_lanes == 1) && outgrows_cache(batch.n_columns * column_stride);
     const int64_t n_visits = *count, ahead = rows_ahead(&batch);
     Workspace space;
     double *scratch =
@@ -105,7 +107,8 @@ static hl_status dual_steps(const hl_dual *shared, hl_visit *visits, int64_t *co
         }
         if (v + 1 < n_visits) prefetch_next(&batch, visits[v + 1].row);
         if (far_weights && v + 2 < n_visits)
-            prefetch_weights(row_at(&batch, visits[v + 2].row), dual.w, 1);
+            EACH_VECTOR_OF (&dual, visits[v + 2].lanes & going, k, bits)
+                prefetch_weights(row_at(&batch, visits[v + 2].row), dual.w + k, column_stride);
         hl_visit visit = visits[v];
         if (!(visit.lanes &= going)) continue;
         const Centred x = centred_row(&space, &batch, visit.row);

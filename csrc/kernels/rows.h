@@ -202,7 +202,7 @@ INLINE int64_t rows_ahead(const hl_batch *batch) {
 
 /* Where a sparse row starts must arrive well before the row can be asked for. */
 INLINE void prefetch_extent(const hl_batch *batch, int64_t i) {
-    if (SPARSE) __builtin_prefetch((const column_t *)batch->indptr + i);
+    if (SPARSE) prefetch_far((const column_t *)batch->indptr + i);
 }
 
 INLINE void prefetch_row(const hl_batch *batch, int64_t i) {
@@ -210,9 +210,9 @@ INLINE void prefetch_row(const hl_batch *batch, int64_t i) {
     const int64_t size = SPARSE ? fewer(x.size, 1024) : x.size; /* the hardware follows the rest */
     prefetch_bytes(x.values, size * sizeof(value_t));
     if (SPARSE) prefetch_bytes(x.columns, size * sizeof(column_t));
-    if (batch->classes) __builtin_prefetch(batch->classes + i);
-    if (batch->targets) __builtin_prefetch(batch->targets + i * batch->n_outputs);
-    if (batch->weights) __builtin_prefetch(batch->weights + i);
+    if (batch->classes) prefetch_far(batch->classes + i);
+    if (batch->targets) prefetch_far(batch->targets + i * batch->n_outputs);
+    if (batch->weights) prefetch_far(batch->weights + i);
 }
 
 /* Fetch what the steps after `position` will read. */

@@ -10,11 +10,15 @@ static hl_status scores(const hl_batch *batch, const hl_linear *model, const int
     const int64_t n_lanes = model->n_lanes, n_columns = batch->n_columns;
     double *padded = 0, poison = 0;
     if (model->stride && !(padded = malloc(model->stride * sizeof *padded))) return HL_NO_MEMORY;
+    const int far __attribute__((unused)) = outgrows_cache(n_columns * model->stride);
     Pacer pacer = pace(batch, n_lanes);
     int64_t i = 0;
     for (; i < count && !interrupted_after(&pacer, 1); i++, out += n_lanes) {
         Row x = row_at(batch, rows ? rows[i] : i);
 #if SPARSE
+        for (int64_t k = 0; far && i + 2 < count && k < n_lanes; k += HL_PADDING)
+            prefetch_weights(row_at(batch, rows ? rows[i + 2] : i + 2),
+                             (const double *)model->coef + k, model->stride);
         for (int64_t k = 0; padded && k < n_lanes; k += WIDTH)
             store(padded + k, dot_lanes(x, (const double *)model->coef + k, model->stride));
 #endif
