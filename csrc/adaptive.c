@@ -139,10 +139,10 @@ void hl_adaptive_refresh(const hl_adaptive *model) {
     stream->n_centred = n_centred;
     stream->next_refresh = 2 * stream->n_rows;
     renew_eta(model);
+    if (model->layer) hl_layer_reframe(model);
 }
 
-/* The current weights' share of the mean. By default a row counts in proportion to its number. */
-static double current_share(const hl_stream *stream) {
+double hl_current_share(const hl_stream *stream) {
     const double now = stream->n_rows, then = stream->last_snapshot,
                  skipped = stream->average_from - 1;
     if (isinf(skipped)) return now > 0 ? 1 - (then / now) * (then / now) : 1;
@@ -151,7 +151,7 @@ static double current_share(const hl_stream *stream) {
 
 void hl_adaptive_snapshot(const hl_adaptive *model) {
     hl_stream *stream = model->stream;
-    const double share = current_share(stream);
+    const double share = hl_current_share(stream);
     int64_t n_seen = 0;
     for (int64_t j = 0; j < model->n_columns; n_seen += is_seen(model, j++))
         for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
@@ -162,6 +162,7 @@ void hl_adaptive_snapshot(const hl_adaptive *model) {
         }
     for (hl_stream_lane *lane = model->scalars; lane < model->scalars + model->n_lanes; lane++)
         lane->mean_intercept += share * (lane->intercept - lane->mean_intercept);
+    if (model->layer) hl_layer_snapshot(model, share);
     /* Often enough to average the noise away, seldom enough to cost less than the rows between. */
     const int64_t n_columns = stream->is_compact ? n_seen : model->n_columns;
     const double fewest_rows = 4 * n_columns / (1 + stream->entries / stream->weight);
@@ -190,7 +191,7 @@ INLINE double reported(const hl_adaptive *model, int64_t k, int64_t j, double sh
 double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *columns,
                           int64_t count, void *coef, int single_precision) {
     const hl_stream_lane *lane = model->scalars + k;
-    const double share = current_share(model->stream);
+    const double share = hl_current_share(model->stream);
     for (int64_t e = 0; e < count; e++) {
         const int64_t j = columns ? columns[e] : e;
         store_real(coef, j, reported(model, k, j, share), single_precision);

@@ -6,6 +6,8 @@
  * where T is the total weight so far and root_j^2 the sum of the squared gradients. Until its first
  * gradient, a weight is z_j itself. The model that is reported is a mean of snapshots of w. */
 
+#include "layer.h"
+
 /* A column's fields, in the pairs that are read together. Each lane then adds its z and root. Sums
  * are weighted, and about the centre. The mark is scratch: it tells which columns a row has. */
 enum { HL_CENTRE, HL_SCALE, HL_NON_ZEROS, HL_SQUARES, HL_SUM, HL_MARK, HL_COLUMN_FIELDS };
@@ -33,8 +35,9 @@ typedef struct {
     hl_stream_lane *scalars;
     double *fields; /* field by field for dense rows, column by column for sparse; both padded */
     int64_t field_stride, column_stride;
-    double *means;    /* lanes x columns */
-    int32_t *centred; /* the columns that have a centre */
+    double *means;         /* lanes x columns */
+    int32_t *centred;      /* the columns that have a centre */
+    const hl_layer *layer; /* or NULL */
 } hl_adaptive;
 
 typedef struct {
@@ -57,6 +60,13 @@ void hl_adaptive_refresh(const hl_adaptive *);
 void hl_adaptive_rescale(const hl_adaptive *, int64_t j, double scale, double shrink);
 
 void hl_adaptive_snapshot(const hl_adaptive *);
+
+/* The current weights' share of the mean. By default a row counts in proportion to its number. */
+double hl_current_share(const hl_stream *);
+
+/* The layer's parts of a refresh and of a snapshot. */
+void hl_layer_reframe(const hl_adaptive *);
+void hl_layer_snapshot(const hl_adaptive *, double share);
 
 /* Make these the current and the mean weights of a lane. */
 void hl_adaptive_assign(const hl_adaptive *, int64_t k, const double *coef, double intercept);

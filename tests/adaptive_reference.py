@@ -121,9 +121,19 @@ class Stream:
             return y - wrightomega(f + q * y + np.log(q)) / q
         return limit and brentq(lambda a: a - self.pull(y, f + q * a), 0, limit, xtol=1e-15)
 
+    def beside(self, x):
+        """What a hidden layer adds to the scores, and below to q and to the step."""
+        return 0
+
+    def stiffen_beside(self, s, pull):
+        return 0
+
+    def push_beside(self, s, a):
+        pass
+
     def step(self, x, y, s):
         w, sigma, first = self.w(), self.sigma(), self.root == 0
-        f, coupled = w @ x + self.b, self.loss == "multinomial"
+        f, coupled = w @ x + self.b + self.beside(x), self.loss == "multinomial"
         pull = (y > 0) - softmax(f) if coupled else np.array([*map(self.steady_pull, y, f)], float)
         pull *= self.eta > 0
         self.root = np.hypot(self.root, s * np.outer(pull, self.tame(x)))
@@ -132,19 +142,27 @@ class Stream:
         rate = s * self.eta / np.maximum(self.b_root, 1e-300) * self.model.fit_intercept
         rate *= self.b_root > 0
         q = s * np.sum(x**2 / self.denominator(), axis=1, where=self.root > 0) + rate + 1e-200
+        q += self.stiffen_beside(s, pull)
         if coupled:
             a = multinomial_step(y > 0, f, q)
         else:
             a = (pull != 0) * [*map(self.pull_after_step, y, f - self.cost * rate, q)]
         self.z += s * (np.outer(a, x) + self.cost * self.centre) * (self.root > 0)
         self.b += rate * (a - self.cost)
+        self.push_beside(s, a)
+
+    def share(self):
+        now, then, skipped = len(self.X), self.last_snapshot, self.model.average - 1
+        if self.model.average:
+            return 1 if then <= skipped else (now - then) / (now - skipped)
+        return 1 - (then / now) ** 2
+
+    def snapshot(self):
+        self.mean_w, self.mean_b = self.mean()
 
     def mean(self):
         """Of the snapshots and the present weights."""
-        now, then, skipped = len(self.X), self.last_snapshot, self.model.average - 1
-        share = 1 - (then / now) ** 2
-        if self.model.average:
-            share = 1 if then <= skipped else (now - then) / (now - skipped)
+        share = self.share()
         return (
             self.mean_w + share * (self.w() - self.mean_w),
             self.mean_b + share * (self.b - self.mean_b),
@@ -174,7 +192,7 @@ class Stream:
             self.rescale(x, weights[n - 1])
             self.step(x, Y[n - 1], weights[n - 1])
             if n >= self.next_snapshot:
-                self.mean_w, self.mean_b = self.mean()
+                self.snapshot()
                 self.last_snapshot = n
                 self.next_snapshot = n + max(n / 256, 4 * X.shape[1] / self.entries())
         w, b = self.mean()

@@ -8,10 +8,9 @@
 
 #include "column_scales.h"
 #include "coupled_loss.h"
+#include "layer_steps.h"
 #include "pacer.h"
 #include "targets.h"
-
-#define LARGEST_GRADIENT 1e50
 
 /* One lane's view of the window. */
 typedef struct {
@@ -120,7 +119,7 @@ INLINE double steady_pull(const hl_loss *loss, double y, double f) {
 }
 
 INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Window *window,
-                       int64_t i, const Step *step, double first_product) {
+                       int64_t i, const Step *step, double first_product, Signals *hidden) {
     const hl_objective *objective = &model->objective;
     const hl_loss *loss = &objective->loss;
     const int64_t n_lanes = model->n_lanes;
@@ -129,11 +128,13 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     for (int64_t k = 0; k < n_lanes; k++) {
         step->f[k] = (k ? product(window, coordinates(model, step, k)) : first_product) +
                      model->scalars[k].intercept + row_base(batch, i);
+        if (hidden) step->f[k] += hidden->score[k];
         if (!together)
             step->pull[k] =
                 steady_pull(loss, step->y[k], clip(step->f[k], step->floor, step->ceiling));
     }
     if (together) multinomial_pull(batch->classes[i], step->f, n_lanes, step->pull);
+    if (hidden) layer_stiffen(model, hidden, step->weight, step->pull);
     for (int64_t k = 0; k < n_lanes; k++) {
         hl_stream_lane *lane = model->scalars + k;
         const double s = step->weight[k],
@@ -147,6 +148,7 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
             step->rate[k] = s * lane->eta / lane->intercept_root;
         const double length = stiffen(window, coordinates(model, step, k), s * pull);
         step->q[k] = clip((pull != 0) * lesser(s * length, 1e100) + step->rate[k], 1e-200, 1e100);
+        if (hidden) step->q[k] = lesser(step->q[k] + hidden->q[k], 1e100);
         if (!together)
             step->pull[k] = pull == 0
                                 ? 0
@@ -160,6 +162,7 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
         push(window, coordinates(model, step, k), s * step->pull[k], s * cost);
         model->scalars[k].intercept += step->rate[k] * (step->pull[k] - cost);
     }
+    if (hidden) layer_push(model, hidden, step->weight, step->pull);
 }
 
 /* Take a row in, with the centred columns that it lacks, and return the first lane's w.x.
@@ -204,7 +207,7 @@ take_row_and_refresh(hl_adaptive model, Window *window, Step step, Intake row, R
 
 /* The scores of a row that is not to be learnt, or not yet. */
 static __attribute__((noinline)) void score_only(hl_adaptive model, Window window, Step step, Row x,
-                                                 double base, double *scores) {
+                                                 double base, double *scores, Signals *hidden) {
     open_window(&model, &window, x, (Row){0});
     const int64_t centres_from = SPARSE ? window.size : 0;
     add_unmarked_centres(&model, &window, NAN); /* all: to list a column twice does no harm here */
@@ -216,16 +219,22 @@ static __attribute__((noinline)) void score_only(hl_adaptive model, Window windo
     for (int64_t k = 0; k < model.n_lanes; k++)
         scores[k] =
             product(&window, coordinates(&model, &step, k)) + model.scalars[k].intercept + base;
+    if (hidden) layer_forward(&model, &window, hidden, 0);
+    for (int64_t k = 0; hidden && k < model.n_lanes; k++) scores[k] += hidden->score[k];
 }
 
-static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared,
-                                const hl_pass *pass) {
+INLINE hl_status steps_of(const hl_batch *batch, const hl_adaptive *shared, const hl_pass *pass,
+                          const int has_layer) {
     const hl_adaptive copy = *shared, *model = &copy; /* which no store to the fields can alias */
     hl_stream *stream = model->stream;
     const int64_t n_lanes = model->n_lanes, room = window_room(batch, stream);
-    void *memory = malloc(8 * (room * (4 + 3 * n_lanes) + 6 * n_lanes) + 64);
+    const int64_t layer_room = has_layer ? round_up(signals_room(shared, room), HL_PADDING) : 0;
+    void *memory = malloc(8 * (layer_room + room * (4 + 3 * n_lanes) + 6 * n_lanes) + 64);
     if (!memory) return HL_NO_MEMORY;
-    double *x = (double *)round_up((intptr_t)memory, 64), *by_lane = x + room * (4 + 3 * n_lanes);
+    double *x = (double *)round_up((intptr_t)memory, 64) + layer_room;
+    double *by_lane = x + room * (4 + 3 * n_lanes);
+    Signals signals, *const hidden = has_layer ? &signals : 0;
+    if (hidden) signals = signals_in(x - layer_room, shared, room);
     Window window = {x, x + room, x + 2 * room, (double **)(x + 3 * room), 0, 0, 0};
     const Step step = {by_lane,
                        by_lane + n_lanes,
@@ -237,7 +246,7 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
                        room,
                        pass->floor,
                        pass->ceiling};
-    Pacer pacer = pace(batch, 4 * n_lanes);
+    Pacer pacer = pace(batch, 4 * n_lanes + (hidden ? shared->layer->stride : 0));
     const int32_t *order = pass->order;
     const int64_t hop = batch->pairs ? 2 : 1, count = pass->count, ahead = rows_ahead(batch);
     const int far = outgrows_cache(4 * batch->n_columns * model->column_stride);
@@ -254,7 +263,7 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
         double *scores = pass->scores ? pass->scores + position * n_lanes : 0;
         /* The first target sets the intercept, and so must not be in before its own score. */
         if (scores && UNLIKELY(weight == 0 || stream->n_rows == 0))
-            score_only(copy, window, step, row, row_base(batch, i), scores), scores = 0;
+            score_only(copy, window, step, row, row_base(batch, i), scores, hidden), scores = 0;
         if (weight == 0) continue;
 
         stream->n_rows += 1;
@@ -271,10 +280,24 @@ static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *shared
             open_window(model, &window, row, minus);
             first_product = take_row(shared, &window, &step, intake, far ? next : (Row){0});
         }
-        step_lanes(batch, model, &window, i, &step, first_product);
-        for (int64_t k = 0; scores && k < n_lanes; k++) scores[k] = step.f[k];
+        if (hidden) layer_forward(model, &window, hidden, 1);
+        step_lanes(batch, model, &window, i, &step, first_product, hidden);
+        for (int64_t k = 0; scores && k < n_lanes; k++)
+            scores[k] = hidden ? step.f[k] + hidden->dropped[k] : step.f[k];
         if (UNLIKELY(stream->n_rows >= stream->next_snapshot)) hl_adaptive_snapshot(shared);
     }
     free(memory);
     return position < count ? HL_INTERRUPTED : HL_OK;
+}
+
+/* Compiled apart, so that a linear model pays nothing for the layer. */
+static __attribute__((noinline)) hl_status steps_with_layer(const hl_batch *batch,
+                                                            const hl_adaptive *model,
+                                                            const hl_pass *pass) {
+    return steps_of(batch, model, pass, 1);
+}
+
+static hl_status adaptive_steps(const hl_batch *batch, const hl_adaptive *model,
+                                const hl_pass *pass) {
+    return model->layer ? steps_with_layer(batch, model, pass) : steps_of(batch, model, pass, 0);
 }

@@ -3,6 +3,7 @@
 #include "window.h"
 
 #define SCALE_TOLERANCE 1.12
+#define LARGEST_GRADIENT 1e50
 
 /* One sentinel value must not freeze its column for good. Unless the loss itself grows faster than
  * the error, a value counts towards scales and roots by at most this many scales, once

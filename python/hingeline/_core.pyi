@@ -12,6 +12,7 @@ RATES: tuple[str, ...]
 SCHEDULED_SCALARS: tuple[str, ...]
 DUAL_SCALARS: tuple[str, ...]
 COLUMN_FIELDS: tuple[str, ...]
+INPUT_FIELDS: tuple[str, ...]
 STREAM_SCALARS: tuple[str, ...]
 STREAM_LANE_SCALARS: tuple[str, ...]
 
@@ -129,6 +130,7 @@ class Dual:
     def combine(self) -> None: ...
 
 class Adaptive:
+    current_share: float
     writable: bool
     def __init__(self, state: Any, writable: bool) -> None: ...
     def train(

@@ -9,6 +9,20 @@ cdef extern from "hingeline.h" nogil:
     ctypedef struct hl_stream_lane:
         pass
 
+    ctypedef struct hl_input:
+        pass
+
+    ctypedef struct hl_layer:
+        int64_t n_units, stride
+        double dropout, first_size, input_step, output_step
+        uint64_t seed
+        hl_input *inputs
+        double *weights
+        double *mean_weights
+        double *outputs
+        double *mean_outputs
+        double *output_squares
+
     ctypedef struct hl_adaptive:
         hl_objective objective
         const hl_lane *lanes
@@ -18,6 +32,7 @@ cdef extern from "hingeline.h" nogil:
         double *fields
         double *means
         int32_t *centred
+        const hl_layer *layer
 
     ctypedef struct hl_pass:
         const int32_t *order
@@ -27,6 +42,7 @@ cdef extern from "hingeline.h" nogil:
         bint revisits, may_interrupt
 
     hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, bint, uint64_t, bint)
+    double hl_current_share(const hl_stream *)
     void hl_adaptive_refresh(const hl_adaptive *)
     void hl_adaptive_assign(const hl_adaptive *, int64_t, const double *, double)
     double hl_adaptive_report(const hl_adaptive *, int64_t, const int64_t *, int64_t, void *, bint)
@@ -40,6 +56,8 @@ STREAM_LANE_SCALARS = (
     "weight", "eta", "spread", "intercept", "intercept_root", "mean_intercept", "target_mean",
     "target_squares",
 )
+INPUT_FIELDS = ("centre", "scale", "squares")
+assert 8 * len(INPUT_FIELDS) == sizeof(hl_input)
 assert len(COLUMN_FIELDS) == HL_COLUMN_FIELDS
 assert 8 * len(STREAM_SCALARS) == sizeof(hl_stream)
 assert 8 * len(STREAM_LANE_SCALARS) == sizeof(hl_stream_lane)
@@ -50,6 +68,7 @@ cdef class Adaptive:
     """The C view of an AdaptiveLearner's arrays. Only a writable one can learn."""
 
     cdef hl_adaptive c
+    cdef hl_layer layer
     cdef Pins pins
     cdef readonly bint writable
     cdef bint busy
@@ -74,6 +93,30 @@ cdef class Adaptive:
         c.centred = pins.indices(state.centred, c.n_columns, access)
         if not 0 <= c.stream.n_centred <= pins.size == c.n_columns:
             raise Unreadable("the centred columns do not match the model")
+        if state.layer is not None:
+            self.pin_layer(state.layer, access)
+
+    cdef int pin_layer(self, state, int access) except -1:
+        cdef hl_layer *c = &self.layer
+        c.n_units, c.dropout, c.seed = state.design
+        c.first_size, c.input_step, c.output_step = state.sizes
+        if not (0 < c.n_units <= 1 << 20 and 0 <= c.dropout < 1):
+            raise Unreadable("no such layer")
+        c.stride = padded(c.n_units, HL_PADDING)
+        cdef int64_t n_inputs = self.c.n_columns + 1, n_outputs = self.c.n_lanes * c.stride
+        c.inputs = <hl_input *>self.pins.doubles(state.inputs, n_inputs * len(INPUT_FIELDS), access)
+        c.weights = self.pins.doubles(state.weights, n_inputs * c.stride, access)
+        c.mean_weights = self.pins.doubles(state.mean_weights, n_inputs * c.stride, access)
+        c.outputs = self.pins.doubles(state.outputs, n_outputs, access)
+        c.mean_outputs = self.pins.doubles(state.mean_outputs, n_outputs, access)
+        c.output_squares = self.pins.doubles(state.output_squares, n_outputs, access)
+        self.c.layer = c
+        return 0
+
+    @property
+    def current_share(self):
+        """That of the current weights, in the mean that is reported."""
+        return hl_current_share(self.c.stream)
 
     cdef int require_writable(self) except -1:
         if self.busy:

@@ -27,6 +27,8 @@ _PASSES_IN_A_FIT = 4
 
 
 class AdaptiveLearner:
+    layer: Any = None  # see engine/hidden.py
+
     def __init__(self, objective: Objective, n_lanes: int, n_columns: int, by_column: bool):
         self.objective, self.by_column = objective, by_column
         shape = [round_up(n, _core.PADDING) for n in (_N_SHARED + 2 * n_lanes, n_columns + 1)]
@@ -85,6 +87,10 @@ class AdaptiveLearner:
         return self.means.shape  # type: ignore[return-value]
 
     @property
+    def n_rows(self) -> float:
+        return self.stream[_STREAM["n_rows"]]
+
+    @property
     def fields(self) -> np.ndarray:
         """Fields by columns, however they are stored."""
         n_lanes, n_columns = self.shape
@@ -103,7 +109,7 @@ class AdaptiveLearner:
         check_square("X", batch.square_sum())
         check_range(batch)
         batch = without_repeated_columns(batch)
-        long = batch.n_entries * len(lanes) > max(_BRIEF_WORK, self.table.size)
+        long = batch.n_entries * self._work_per_entry() > max(_BRIEF_WORK, self.table.size)
         learner = self
         if long or not self.core.writable or self.by_column != batch.sparse:
             learner = self._copy(batch.sparse)
@@ -113,6 +119,12 @@ class AdaptiveLearner:
         learner.stream[_STREAM["average_from"]] = settings.average_from
         learner.core.train(batch, lanes, settings.shuffle, 0 if seeds is None else seeds[0], long)
         return learner
+
+    def average_from(self, row: float) -> None:
+        self.stream[_STREAM["average_from"]] = row
+
+    def _work_per_entry(self) -> int:
+        return len(self.scalars)
 
     def report(self, coef: np.ndarray, batch: Batch | None = None) -> np.ndarray:
         return self.core.report(batch, coef, np.empty(len(self.scalars)))
@@ -208,5 +220,8 @@ class AdaptiveLearner:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        arrays = (value for value in state.values() if isinstance(value, np.ndarray))
-        self.core = _core.Adaptive(self, all(array.flags.writeable for array in arrays))
+        self.core = _core.Adaptive(self, self._is_writable())
+
+    def _is_writable(self) -> bool:
+        arrays = (value for value in vars(self).values() if isinstance(value, np.ndarray))
+        return all(array.flags.writeable for array in arrays)

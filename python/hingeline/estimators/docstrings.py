@@ -10,6 +10,7 @@ _ENTRIES = {
     "average": "bool or int\nReport the mean of the iterates; an int is the first row to count.",
     "class_weight": 'dict, "balanced" or None\nWeight of each class\'s rows. "balanced" is '
     "inversely proportional to the counts, which `partial_fit` keeps running.",
+    "dropout": "float or bool\nShare of the hidden units that each step leaves out; True is 0.5.",
     "early_stopping": "bool\nHold out `validation_fraction` of the rows, and stop when their "
     "score stalls.",
     "epsilon": "float\nHalf-width of Huber's quadratic zone, or of the insensitive zone.",
@@ -18,6 +19,8 @@ _ENTRIES = {
     "feature_map": "transformer or None\nA sampler such as `RBFSampler`, or any transformer that "
     "treats each row by itself. The model is linear in its output, made a block at a time.",
     "fit_intercept": "bool\nWhether to learn an intercept.",
+    "hidden_units": "int\nSize of a tanh layer beside the linear term; 0 for none. With one, `fit` "
+    "ends when `n_iter_no_change` epochs gain at most `tol` times the best constant's loss.",
     "l1_ratio": "float\nShare of L1 in the elastic net.",
     "learning_rate": 'str\n"auto" finds the optimum on any scaling of the data. "optimal", '
     '"invscaling", "constant", "adaptive", "pa1" and "pa2" give scikit-learn\'s models.',
@@ -60,11 +63,15 @@ _ENTRIES = {
     "duality_gap_": "float\nAn upper bound on the objective's distance from its optimum.",
     "feature_map_": "transformer\nThe fitted clone of `feature_map`, if there is one.",
     "feature_names_in_": "ndarray of shape (n_features,)\nColumn names, after a data frame.",
+    "hidden_coef_": "ndarray of shape (hidden_units, n_features)\nThe hidden units' weights.",
+    "hidden_intercept_": "ndarray of shape (hidden_units,)\nThe hidden units' intercepts.",
     "history_": 'dict of ndarray\n"objective" and, with validation, "validation_score" by epoch.',
     "intercept_": "ndarray of shape (n_outputs,)\nThe intercepts.",
     "n_features_in_": "int\nNumber of columns.",
     "n_iter_": "int\nEpochs run by the slowest class.",
     "offset_": "ndarray of shape (1,)\nScore below which a row is an outlier.",
+    "output_coef_": "ndarray of shape (n_outputs, hidden_units)\nThe weights of the hidden units "
+    "in the scores. The three arrays of the layer are read-only.",
     "t_": "float\nOne more than the number of rows visited.",
 }
 INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")

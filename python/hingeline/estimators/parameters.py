@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.engine.hidden import MOST_UNITS
+
 
 class InvalidParameterError(ValueError, TypeError):
     """A parameter has a wrong value or type."""
@@ -67,12 +69,14 @@ SHARED_RULES = {
     "alpha": NON_NEGATIVE,
     "average": BOOLEAN | integer(1),
     "class_weight": NONE | one_of("balanced") | Allowed("a dict", lambda v: isinstance(v, Mapping)),
+    "dropout": between(0, 1) | BOOLEAN,
     "dual": one_of("auto") | BOOLEAN,
     "early_stopping": BOOLEAN,
     "epsilon": NON_NEGATIVE,
     "eta0": POSITIVE | NONE,
     "feature_map": NONE | _TRANSFORMER,
     "fit_intercept": BOOLEAN,
+    "hidden_units": integer(0, MOST_UNITS + 1),
     "intercept_scaling": POSITIVE | NONE,
     "l1_ratio": between(0, 1, "[]") | NONE,
     "max_iter": integer(1),

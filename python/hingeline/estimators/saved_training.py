@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hingeline.engine.adaptive import AdaptiveLearner
+from hingeline.engine.hidden import HiddenLearner
 from hingeline.engine.losses import Loss
 from hingeline.engine.problem import Experience, make_lanes
 from hingeline.engine.scheduled import ScheduledLearner
@@ -59,7 +60,8 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
         named = state["objective"]
         objective = Objective(**named | {"loss": Loss(**named["loss"])})
         check_learner(arrays := state["adaptive"], state["n_columns"])
-        model._learner = AdaptiveLearner.from_arrays(arrays, objective, state["n_columns"], True)
+        kind = HiddenLearner if "layer.inputs" in arrays else AdaptiveLearner
+        model._learner = kind.from_arrays(arrays, objective, state["n_columns"], True)
     elif "scheduled" in state:
         check_learner(state["scheduled"], state["n_columns"])
         model._learner = ScheduledLearner.from_arrays(state["scheduled"], state["n_columns"])
@@ -91,7 +93,8 @@ def _shape(model: TrainedModel) -> tuple[int, int]:
     public = vars(model)
     shapes: set[tuple[int, ...]] = set()
     names = {name for name in ("coef_", model._intercept_name) if hasattr(type(model), name)}
-    if model._learner is not None and not names <= public.keys():
+    has_layer = isinstance(model._learner, HiddenLearner)
+    if model._learner is not None and (has_layer or not names <= public.keys()):
         shapes.add(model._learner.shape)
     if "coef_" in public:
         coef = public["coef_"] if sparse.issparse(public["coef_"]) else np.asarray(public["coef_"])

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 from hingeline.engine.losses import REGRESSION_LOSSES, make_loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators.docstrings import documented
+from hingeline.estimators.hidden import HiddenLayerModel
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.regression import OnlineRegressor
 from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
@@ -13,11 +14,14 @@ from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_
 @documented(
     "intercept_",
     "t_",
+    "hidden_coef_",
+    "hidden_intercept_",
+    "output_coef_",
     "feature_map_",
     loss='str\n"squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive", '
     '"quantile", or "poisson", whose predictions are exp(w.x + b).',
 )
-class SGDRegressor(OnlineRegressor, SupervisedSGD):
+class SGDRegressor(HiddenLayerModel, OnlineRegressor, SupervisedSGD):
     """A linear regressor trained by stochastic updates; a drop-in for scikit-learn's."""
 
     loss_functions: ClassVar = (
@@ -55,6 +59,8 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         average: bool | int = False,
         positive: bool = False,
         quantile: float = 0.5,
+        hidden_units: int = 0,
+        dropout: float = 0.0,
         feature_map: Any = None,
     ):
         self.loss = loss
@@ -78,6 +84,8 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         self.average = average
         self.positive = positive
         self.quantile = quantile
+        self.hidden_units = hidden_units
+        self.dropout = dropout
         self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:

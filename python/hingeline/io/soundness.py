@@ -41,7 +41,12 @@ def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
     check_columns(arrays["columns"], n_columns)
     n_lanes, n_used = len(arrays["lane.intercept"]), len(arrays["columns"])
     require(n_lanes, "the training state has no lanes")
+    layer = {name[6:]: array for name, array in arrays.items() if name.startswith("layer.")}
+    if layer:
+        _check_layer(layer, n_lanes, n_columns)
     for name, array in arrays.items():
+        if name.startswith("layer."):
+            continue
         by_prefix = {"lane": (n_lanes,), "stream": ()}.get(name.partition(".")[0], (n_used,))
         never = name == "stream.average_from" and array.shape == () and array == np.inf
         if name != "columns" and not never:
@@ -51,6 +56,22 @@ def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
         if name.rpartition(".")[2] in _NEVER_NEGATIVE:
             require((array >= 0).all(), f"{name} must not be negative")
     return n_lanes
+
+
+def _check_layer(layer: dict[str, np.ndarray], n_lanes: int, n_columns: int) -> None:
+    check_columns(layer["inputs"], n_columns + 1)
+    n_inputs, n_units = len(layer["inputs"]), layer["outputs"].shape[-1]
+    shapes: dict[tuple[str, ...], tuple[int, ...]] = {
+        ("dropout",): (),
+        ("centre", "scale", "squares"): (n_inputs,),
+        ("weights", "mean_weights"): (n_inputs, n_units),
+        ("outputs", "mean_outputs", "output_squares"): (n_lanes, n_units),
+    }
+    for names, shape in shapes.items():
+        for name in names:
+            check_numbers(f"layer.{name}", layer[name], shape)
+    for name in ("scale", "squares", "output_squares", "seed"):
+        require((layer[name] >= 0).all(), f"layer.{name} must not be negative")
 
 
 @contextmanager
