@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline._core import Batch, NotFinite
+from hingeline._core import Batch
 from hingeline.engine.cells import Partition, column_factors, moments, scaled
 from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, Machine, pairing, refuse_beyond_memory, train
@@ -22,14 +22,15 @@ _FOLDS = 4
 _TRIALS = 8  # each holds out one fold of one cell
 _TRIAL_TOL, _TRIAL_STEPS_PER_ROW = 0.03, 30
 _LEAST_GAIN = 0.02  # of the held-out loss, for a move to a neighbouring setting
-# Gamma is relative to the cell's variance. In regression, C and epsilon are relative to the targets'
-# standard deviation.
+# Gamma is relative to the cell's variance. In regression, C and epsilon are relative to the
+# targets' standard deviation.
 _AXES = {
     "C": 4.0 ** np.arange(-1, 6),
     "gamma": 2.0 ** np.arange(-5, 7),
     "epsilon": 0.1 * 3.0 ** np.arange(-3, 2),
 }
-_START = {"C": 3, "gamma": 6, "epsilon": 3}  # 16, 2 and 0.1
+# A walk can stall on a plateau, so it starts from the better of a smooth and a sharp model.
+_STARTS = {"C": 1, "gamma": 4, "epsilon": 3}, {"C": 3, "gamma": 6, "epsilon": 3}
 
 
 class Choice(NamedTuple):
@@ -163,7 +164,8 @@ class _Trainer:
 def _descend(names: list[str], loss: Callable[[dict[str, int]], float]) -> dict[str, int]:
     """Walk along one axis after another for as long as that pays."""
     loss_at = cache(lambda *place: loss(dict(zip(names, place, strict=True))))
-    place, before = [_START[name] for name in names], None
+    starts = [[start[name] for name in names] for start in _STARTS]
+    place, before = min(starts, key=lambda start: loss_at(*start)), None
     while place != before:
         before = place
         for axis, name in enumerate(names):
@@ -189,8 +191,6 @@ def train_locally(
     )
     with np.errstate(all="ignore"):
         factors = column_factors(batch, examples.costs)
-        if not np.isfinite(factors).all():
-            raise NotFinite
         factors = factors if layout.scale else np.ones(batch.n_columns)
         trainer = _Trainer(examples, factors, given, options)
     rows = np.flatnonzero(examples.costs)
