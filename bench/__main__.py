@@ -19,6 +19,7 @@ SUITES = {
     "files": "The command line, against Vowpal Wabbit",
     "feature_maps": "Kernel approximations, and fit through them, against scikit-learn",
     "kernel_machines": "SVC, SVR and LocalSVC, against scikit-learn and scikit-learn-intelex",
+    "hidden_layer": "A hidden layer, against Vowpal Wabbit's --nn and scikit-learn's MLP",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
 }

@@ -24,7 +24,7 @@ void hl_layer_reframe(const hl_adaptive *model) {
                 biases[u] += shift * weights[u];
             }
         }
-        *input = (hl_input){centre, scale, scale > 0 ? input->squares : 0};
+        *input = (hl_input){centre, scale, scale > 0 ? input->squares : 0, input->decayed};
     }
 }
 

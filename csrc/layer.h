@@ -8,13 +8,14 @@
 typedef struct {
     double centre, scale; /* as last seen; the scale is 0 until the input has weights */
     double squares;       /* of its gradients, over all units */
+    double decayed;       /* the first lane's weight when L2 last shrank its weights */
 } hl_input;
 
 typedef struct {
     int64_t n_units, stride; /* the stride is n_units, padded */
     double dropout;
     uint64_t seed;
-    double first_size, input_step, output_step; /* see engine/hidden.py */
+    double first_size, input_step, output_step, input_ridge; /* see engine/hidden.py */
     hl_input *inputs;
     double *weights, *mean_weights;                  /* W: inputs x stride */
     double *outputs, *mean_outputs, *output_squares; /* v: lanes x stride */

@@ -4,8 +4,10 @@
  *
  *   sigma_ku = sqrt(sum (s a_k h_u)^2) / eta_k,
  *   v_ku = soft(sigma_ku v_ku + s a_k h_u, s l1) / (sigma_ku + s l2);
- *   d_u = h'_u sum_k s a_k v_ku / unit_k,   W_ju += eta u_j d_u / sqrt(sum u_j^2 |d|^2).
+ *   d_u = h'_u sum_k s a_k v_ku / unit_k,   rate_j = eta / sqrt(sum u_j^2 |d|^2),
+ *   W_ju = (W_ju + rate_j u_j d_u) / (1 + rate_j l2 t_j),
  *
+ * where t_j is the weight of the rows since input j last took a step.
  * As in the linear term, the sums take the pulls from before the step, and the weights take those
  * after it: the layer adds to each lane's q how far its own step moves the score, to first order.
  */
@@ -20,6 +22,7 @@ typedef struct {
     int64_t size;
     int64_t *inputs;                    /* those that are not 0, */
     double *values, *squares, *strides; /* their u, their sums, and u times their rate */
+    double *kept;                       /* the share of their weights that L2 leaves */
     double *h, *slope, *d;              /* by unit */
     double *softness;                   /* lanes x units: 1 / sigma */
     double *score, *dropped, *q;        /* by lane: v.h, what dropout took from that, and q */
@@ -29,17 +32,18 @@ typedef struct {
 
 /* In doubles, for a window of this much room. */
 INLINE int64_t signals_room(const hl_adaptive *model, int64_t room) {
-    return 4 * (room + HL_PADDING) + (3 + model->n_lanes) * model->layer->stride +
+    return 5 * (room + HL_PADDING) + (3 + model->n_lanes) * model->layer->stride +
            3 * model->n_lanes;
 }
 
 INLINE Signals signals_in(double *memory, const hl_adaptive *model, int64_t room) {
     const int64_t n = room + HL_PADDING, stride = model->layer->stride, n_lanes = model->n_lanes;
-    double *by_unit = memory + 4 * n, *by_lane = by_unit + (3 + n_lanes) * stride;
+    double *by_unit = memory + 5 * n, *by_lane = by_unit + (3 + n_lanes) * stride;
     return (Signals){.inputs = (int64_t *)memory,
                      .values = memory + n,
                      .squares = memory + 2 * n,
                      .strides = memory + 3 * n,
+                     .kept = memory + 4 * n,
                      .h = by_unit,
                      .slope = by_unit + stride,
                      .d = by_unit + 2 * stride,
@@ -70,6 +74,7 @@ static __attribute__((noinline)) void draw_weights(const hl_adaptive *model, int
         variance = fields[HL_NON_ZEROS * model->field_stride] / model->stream->weight /
                    usual_entries(model->stream);
     }
+    layer->inputs[j].decayed = model->scalars[0].weight;
     uint64_t state = draws_for(layer, -j);
     for (int64_t u = 0; u < layer->n_units; u++)
         layer->weights[j * layer->stride + u] = layer->mean_weights[j * layer->stride + u] =
@@ -183,13 +188,20 @@ INLINE double stiffen_inputs(const hl_adaptive *model, const Signals *signals, d
     const double eta = layer->input_step * model->stream->step_factor *
                        sqrt(layer->n_units / usual_entries(model->stream));
     double *restrict values = signals->values, *restrict squares = signals->squares;
-    double *restrict strides = signals->strides, reach = 0;
+    double *restrict strides = signals->strides, *restrict kept = signals->kept, reach = 0;
+    const double now = model->scalars[0].weight, ridge = layer->input_ridge * model->objective.l2;
     for (int64_t e = 0; e < signals->size; e++) {
         values[e] = clip(values[e], -WILDEST, WILDEST);
-        squares[e] = layer->inputs[signals->inputs[e]].squares += values[e] * values[e] * square;
+        hl_input *input = layer->inputs + signals->inputs[e];
+        squares[e] = input->squares += values[e] * values[e] * square;
+        kept[e] = signals->inputs[e] > 0 ? greater(now - input->decayed, 0) : 0;
+        input->decayed = now;
     }
-    for (int64_t e = 0; e < signals->size; e++)
-        strides[e] = eta * values[e] / sqrt(squares[e] + 1e-300);
+    for (int64_t e = 0; e < signals->size; e++) {
+        const double rate = eta / sqrt(squares[e] + 1e-300);
+        strides[e] = rate * values[e];
+        kept[e] = 1 / (1 + rate * ridge * kept[e]);
+    }
     for (int64_t e = 0; e < signals->size; e++) reach += strides[e] * values[e];
     return reach;
 }
@@ -226,8 +238,9 @@ static void layer_push(const hl_adaptive *model, const Signals *signals, const d
     if (signals->size) back_propagate(model, signals, s, a);
     for (int64_t e = 0; e < signals->size; e++) {
         double *weights = layer->weights + signals->inputs[e] * layer->stride;
-        const double stride = signals->strides[e];
-        EACH_UNIT (layer, u) add_to(weights + u, stride * load(signals->d + u));
+        const double stride = signals->strides[e], kept = signals->kept[e];
+        EACH_UNIT (layer, u)
+            store(weights + u, kept * (load(weights + u) + stride * load(signals->d + u)));
     }
     for (int64_t k = 0; k < model->n_lanes; k++) {
         const double force = force_of(model, k, s, a);

@@ -14,7 +14,7 @@ cdef extern from "hingeline.h" nogil:
 
     ctypedef struct hl_layer:
         int64_t n_units, stride
-        double dropout, first_size, input_step, output_step
+        double dropout, first_size, input_step, output_step, input_ridge
         uint64_t seed
         hl_input *inputs
         double *weights
@@ -56,7 +56,7 @@ STREAM_LANE_SCALARS = (
     "weight", "eta", "spread", "intercept", "intercept_root", "mean_intercept", "target_mean",
     "target_squares",
 )
-INPUT_FIELDS = ("centre", "scale", "squares")
+INPUT_FIELDS = ("centre", "scale", "squares", "decayed")
 assert 8 * len(INPUT_FIELDS) == sizeof(hl_input)
 assert len(COLUMN_FIELDS) == HL_COLUMN_FIELDS
 assert 8 * len(STREAM_SCALARS) == sizeof(hl_stream)
@@ -99,7 +99,7 @@ cdef class Adaptive:
     cdef int pin_layer(self, state, int access) except -1:
         cdef hl_layer *c = &self.layer
         c.n_units, c.dropout, c.seed = state.design
-        c.first_size, c.input_step, c.output_step = state.sizes
+        c.first_size, c.input_step, c.output_step, c.input_ridge = state.sizes
         if not (0 < c.n_units <= 1 << 20 and 0 <= c.dropout < 1):
             raise Unreadable("no such layer")
         c.stride = padded(c.n_units, HL_PADDING)

@@ -8,8 +8,7 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine import scoring
 from hingeline.engine.adaptive import AdaptiveLearner
-from hingeline.engine.arrays import aligned_zeros, round_up
-from hingeline.engine.machine import refuse_beyond_memory
+from hingeline.engine.arrays import aligned_zeros, physical_memory, round_up
 from hingeline.engine.problem import Weights
 from hingeline.engine.settings import Objective, Settings
 
@@ -65,15 +64,17 @@ class Layer:
     """The arrays of an hl_layer."""
 
     # The bound of a unit's first sum, the step of that sum, and the step of a score in spreads.
-    sizes = 1.5, 2.0, 2.0
+    sizes = 1.5, 2.0, 2.0, 1.0
 
     def __init__(self, design: Design, n_lanes: int, n_columns: int):
         self.design, stride = design, round_up(design.n_units, _core.PADDING)
-        refuse_beyond_memory(
-            8 * stride * 3 * (n_columns + 1 + 2 * n_lanes),
-            f"A layer of {design.n_units:,} hidden units on {n_columns:,} features",
-            "Use fewer units, or hash the features into fewer columns.",
-        )
+        needed = 3 * 8 * stride * (n_columns + 1 + 2 * n_lanes)  # with the reported weights
+        if needed > physical_memory():
+            raise MemoryError(
+                f"{design.n_units:,} hidden units on {n_columns:,} features need "
+                f"{needed / 2**30:,.1f} GB, more than there is. Use fewer units, or hash the "
+                "features into fewer columns."
+            )
         self.inputs = np.zeros((n_columns + 1, len(_core.INPUT_FIELDS)))
         self.weights, self.mean_weights = (aligned_zeros(n_columns + 1, stride) for _ in _BY_INPUT)
         self.outputs, self.mean_outputs, self.output_squares = (

@@ -53,7 +53,7 @@ class LinearStudent:
         check_numbers("intercept", arrays["intercept"], (n_lanes,))
         require(check_learner(state, width) == n_lanes, "the learner has other lanes")
         objective = task.settings.objective
-        student.learner = AdaptiveLearner.from_arrays(state, objective, width, cls.by_column)
+        student.learner = student.learner.from_arrays(state, objective, width, cls.by_column)
         return student
 
     @classmethod

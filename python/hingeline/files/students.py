@@ -44,6 +44,7 @@ class Student(Protocol):
 
 # By the option that asks for it. They are imported late, as some need SciPy.
 _KINDS = {
+    "nn": ("hidden_student", "HiddenStudent"),
     "ksvm": ("kernel_student", "KernelStudent"),
     "feature_map": ("map_student", "MapStudent"),
 }

@@ -63,7 +63,7 @@ def _check_layer(layer: dict[str, np.ndarray], n_lanes: int, n_columns: int) -> 
     n_inputs, n_units = len(layer["inputs"]), layer["outputs"].shape[-1]
     shapes: dict[tuple[str, ...], tuple[int, ...]] = {
         ("dropout",): (),
-        ("centre", "scale", "squares"): (n_inputs,),
+        ("centre", "scale", "squares", "decayed"): (n_inputs,),
         ("weights", "mean_weights"): (n_inputs, n_units),
         ("outputs", "mean_outputs", "output_squares"): (n_lanes, n_units),
     }
