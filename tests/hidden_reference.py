@@ -5,7 +5,7 @@ from adaptive_reference import Stream
 
 from hingeline.engine.hidden import Layer
 
-FIRST_SIZE, INPUT_STEP, OUTPUT_STEP = Layer.sizes
+FIRST_SIZE, INPUT_STEP, OUTPUT_STEP, INPUT_RIDGE = Layer.sizes
 
 
 def scramble(z):
@@ -30,7 +30,7 @@ class LayeredStream(Stream):
         self.W, self.mean_W = np.zeros((2, n_columns + 1, self.n_units))
         self.v, self.mean_v, self.v_squares = np.zeros((3, n_lanes, self.n_units))
         self.squares, self.drawn = np.zeros(n_columns + 1), np.zeros(n_columns + 1, bool)
-        self.progressive = []
+        self.decayed, self.progressive = np.zeros(n_columns + 1), []
 
     def inverse_scale(self):
         return np.divide(1, self.scale, np.zeros(len(self.scale)), where=self.scale > 0)
@@ -49,7 +49,7 @@ class LayeredStream(Stream):
         for j in np.flatnonzero((self.u != 0) & ~self.drawn).tolist():
             draws = 2 * uniform(self.seed, -j, self.n_units) - 1
             self.W[j] = self.mean_W[j] = FIRST_SIZE * np.sqrt(variance[j]) * draws
-            self.drawn[j] = True
+            self.drawn[j], self.decayed[j] = True, self.total
         h, dropout = np.tanh(self.u @ self.W), self.model.dropout
         self.progressive.append(self.w() @ x + self.b + self.v @ h)
         kept = (uniform(self.seed, len(self.X), self.n_units) >= dropout) / (1 - dropout)
@@ -63,7 +63,10 @@ class LayeredStream(Stream):
         d, u = s * pull * self.say @ self.v * self.slope, np.clip(self.u, -10, 10)
         self.squares += u**2 * (d @ d)
         eta = INPUT_STEP * np.sqrt(self.n_units / self.entries())
-        self.strides = eta * u / np.sqrt(self.squares + 1e-300) * (d @ d > 0)
+        rate = eta / np.sqrt(self.squares + 1e-300) * (steps := (u != 0) & (d @ d > 0))
+        self.strides = rate * u
+        self.decay = 1 + rate * INPUT_RIDGE * self.l2 * (self.total - self.decayed)
+        self.decay[0], self.decayed[steps] = 1, self.total
         self.v_squares += np.outer(s * pull, self.h) ** 2
         roots = np.sqrt(self.n_units * np.where(self.v_squares > 0, self.v_squares, np.inf))
         self.softness = OUTPUT_STEP * self.spread[:, None] / roots
@@ -72,6 +75,7 @@ class LayeredStream(Stream):
 
     def push_beside(self, s, a):
         self.W += np.outer(self.strides, s * a * self.say @ self.v * self.slope)
+        self.W /= self.decay[:, None]
         v = self.v + self.softness * np.outer(s * a, self.h)
         v = np.sign(v) * np.maximum(abs(v) - s * self.l1 * self.softness, 0)
         self.v = v / (1 + s * self.l2 * self.softness)

@@ -63,8 +63,9 @@ class Network(NamedTuple):
 class Layer:
     """The arrays of an hl_layer."""
 
-    # The bound of a unit's first sum, the step of that sum, and the step of a score in spreads.
-    sizes = 1.5, 2.0, 2.0, 1.0
+    # The bound of a unit's first sum; the step of that sum; the step of a score, in spreads; and
+    # the share of L2 that the input weights feel.
+    sizes = 1.5, 2.0, 2.0, 0.2
 
     def __init__(self, design: Design, n_lanes: int, n_columns: int):
         self.design, stride = design, round_up(design.n_units, _core.PADDING)
