@@ -128,6 +128,9 @@ class Stream:
     def stiffen_beside(self, s, pull):
         return 0
 
+    def shortened(self, a, pull, y, q):
+        return a
+
     def push_beside(self, s, a):
         pass
 
@@ -147,6 +150,7 @@ class Stream:
             a = multinomial_step(y > 0, f, q)
         else:
             a = (pull != 0) * [*map(self.pull_after_step, y, f - self.cost * rate, q)]
+        a = self.shortened(a, pull, y, q)
         self.z += s * (np.outer(a, x) + self.cost * self.centre) * (self.root > 0)
         self.b += rate * (a - self.cost)
         self.push_beside(s, a)

@@ -73,6 +73,16 @@ class LayeredStream(Stream):
         by_inputs = (self.strides @ u) * self.say * (self.v**2 @ self.slope**2)
         return s * (self.softness @ self.h**2 + by_inputs)
 
+    def shortened(self, a, pull, y, q):
+        """Short steps of the logistic losses take the loss as quadratic."""
+        short = q * abs(pull) < 0.25
+        if self.loss == "log_loss":
+            return np.where(short, pull / (1 + q * abs(pull) * (1 - abs(pull))), a)
+        if self.loss == "multinomial" and short.all():
+            p = (y > 0) - pull
+            return np.linalg.solve(np.eye(len(p)) + (np.diag(p) - np.outer(p, p)) * q, pull)
+        return a
+
     def push_beside(self, s, a):
         self.W += np.outer(self.strides, s * a * self.say @ self.v * self.slope)
         self.W /= self.decay[:, None]

@@ -90,6 +90,16 @@ def test_progressive_scores_are_those_of_the_whole_layer(cpu_path):
     assert_allclose(follow(learner, X, Y)[1:], reference.progressive[1:], 1e-6, 1e-8)
 
 
+@pytest.mark.parametrize("loss", ["log_loss", "multinomial"])
+def test_the_short_steps_of_a_longer_stream_follow_the_reference(cpu_path, loss):
+    rows = np.tile(X[:, -3:], (3, 1))
+    model = stream(layered(loss), rows, y := make_targets(rows, 3))
+    reference = LayeredStream(model, 3, 3, model._learner.layer.design.seed)
+    coef, _ = reference.run(rows, np.where(y[:, None] == range(3), 1.0, -1.0), np.ones(len(y)))
+    assert_allclose(model.coef_, coef, 1e-5, 1e-6)
+    assert_allclose(model.hidden_coef_, reference.layer()[0], 1e-5, 1e-6)
+
+
 def test_a_row_without_weight_is_scored_and_not_learnt(cpu_path):
     learner, y = fresh(1, 12), X[:, -1] ** 2
     learner.average_from(1e9)  # so that the current weights are those reported

@@ -66,6 +66,13 @@ def test_an_unfinished_fit_warns_and_can_go_on():
     assert model.partial_fit(X, WAVE).score(X, WAVE) > before
 
 
+@pytest.mark.parametrize("loss", ["hinge", "log_loss", "multinomial"])
+def test_a_wild_value_does_not_spoil_the_model(loss):
+    y, wild = XOR * (1 + (Z[:, 0] > 0)), X.copy()
+    wild[300, 0] = -9999
+    assert SGDClassifier(loss, hidden_units=8, random_state=0).fit(wild, y).score(X, y) > 0.9
+
+
 def test_classes_may_be_added():
     y = XOR * (1 + (Z[:, 0] > 0))
     model = SGDClassifier("log_loss", hidden_units=8, random_state=0)

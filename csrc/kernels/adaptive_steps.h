@@ -10,6 +10,7 @@
 #include "coupled_loss.h"
 #include "layer_steps.h"
 #include "pacer.h"
+#include "short_steps.h"
 #include "targets.h"
 
 /* One lane's view of the window. */
@@ -149,13 +150,19 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
         const double length = stiffen(window, coordinates(model, step, k), s * pull);
         step->q[k] = clip((pull != 0) * lesser(s * length, 1e100) + step->rate[k], 1e-200, 1e100);
         if (hidden) step->q[k] = lesser(step->q[k] + hidden->q[k], 1e100);
+        if (hidden && loss->family == HL_LOGISTIC &&
+            short_logistic_step(step->q[k], step->pull + k))
+            continue;
         if (!together)
             step->pull[k] = pull == 0
                                 ? 0
                                 : loss_implicit(loss, step->y[k], step->f[k] - cost * step->rate[k],
                                                 step->q[k]);
     }
-    if (together) coupled_implicit(loss, batch->classes[i], step->f, step->q, n_lanes, step->pull);
+    const int solved = hidden && loss->family == HL_MULTINOMIAL &&
+                       short_multinomial_step(batch->classes[i], step->q, n_lanes, step->pull);
+    if (together && !solved)
+        coupled_implicit(loss, batch->classes[i], step->f, step->q, n_lanes, step->pull);
     for (int64_t k = 0; k < n_lanes; k++) {
         if (step->q[k] == 0) continue;
         const double s = step->weight[k];
