@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
@@ -20,7 +21,7 @@ from bench.processes import best_runs, hingeline
 from hingeline import SGDClassifier, SGDRegressor, files
 from hingeline import load as load_model
 
-LAYERS = {"--nn 5": {"nn": 5}, "--dropout": {"nn": 5, "dropout": True}}
+LAYERS: dict[str, dict[str, Any]] = {"--nn 5": {"nn": 5}, "--dropout": {"nn": 5, "dropout": True}}
 
 
 def lines_of(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -50,7 +51,8 @@ def peer_predictions(train: Path, test: np.ndarray, flags: str, passes: int) -> 
 
 def hold_out_errors(name: str, n_splits: int, passes: int | None, folder: Path) -> tuple[str, bool]:
     """RMSEs, and whether our better layer beats both the linear model and the peer's better one."""
-    data, errors = load(name), {}
+    data = load(name)
+    errors: dict[str, list[float]] = {}
     lines = lines_of(data.X, data.y)
     for train, test in ShuffleSplit(n_splits, test_size=0.2, random_state=0).split(lines):
         taught, asked = write(folder / "train.vw", lines[train]), folder / "test.vw"
@@ -114,7 +116,8 @@ def fit(name: str, n_rows: int, n_units: int) -> Row:
     times = [seconds(partial(model.fit, X, y)) for model in models]
     mine, theirs = (model.score(X_test, y_test) for model in models)
     note = f"{'R2' if data.task == 'regression' else 'accuracy'} {mine:.4f} against {theirs:.4f}"
-    return Row(f"fit, {name}, {size:,} rows, {n_units} units", *times, 2, note, mine >= theirs)
+    work = f"fit, {name}, {size:,} rows, {n_units} units"
+    return Row(work, times[0], times[1], 2, note, mine >= theirs)
 
 
 def run(quick: bool) -> Iterator[Row]:

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from sklearn.base import clone
+from sklearn.callback import ScoringMonitor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit, cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
@@ -55,6 +56,14 @@ def test_early_stopping_keeps_the_best_epoch():
     assert model.score(X[60:], y[60:]) == pytest.approx(scores.max())
     assert scores.max() > scores[-1]
     assert regressor(early_stopping=True).fit(X, WAVE).score(X, WAVE) > 0.95
+
+
+def test_a_callback_gets_the_model_of_each_epoch():
+    model = regressor(max_iter=3, tol=None)
+    monitor = ScoringMonitor(scoring="r2")
+    model.set_callbacks(monitor).fit(X, WAVE)
+    scores = [entry["score"] for entry in monitor.get_logs().data if entry["task_name"] == "epoch"]
+    assert scores[0] < scores[1] < scores[2] == pytest.approx(model.score(X, WAVE))
 
 
 def test_an_unfinished_fit_warns_and_can_go_on():
