@@ -22,6 +22,7 @@ from hingeline import SGDClassifier, SGDRegressor, files
 from hingeline import load as load_model
 
 LAYERS: dict[str, dict[str, Any]] = {"--nn 5": {"nn": 5}, "--dropout": {"nn": 5, "dropout": True}}
+MODELS: dict[str, dict[str, Any]] = {**LAYERS, "linear": {}}
 
 
 def lines_of(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ def hold_out_errors(name: str, n_splits: int, passes: int | None, folder: Path) 
         write(asked, lines[test])
         guesses = {
             label: files.train(taught, passes=passes, **options).predict(asked)
-            for label, options in (LAYERS | {"linear": {}}).items()
+            for label, options in MODELS.items()
         }
         for label, flags in zip(LAYERS, ("--nn 5", "--nn 5 --dropout"), strict=True):
             guesses[f"VW {label}"] = peer_predictions(taught, lines[test], flags, passes or 1)
@@ -77,9 +78,9 @@ def regression(name: str, n_splits: int, passes: int | None, folder: Path) -> Ro
         options += ["--passes", passes, "--holdout_off", "-k", "--cache_file", folder / "cache"]
     data = folder / "train.vw"
     ours, peer = best_runs(hingeline("train", data, *options), vw(data, *options), rounds=2)
-    # Files this small time the start of Python and NumPy, so only their errors have a target.
+    # One pass over files this small is mostly the start of Python and NumPy.
     work = f"{name}, --nn 5, {passes or 'default'} passes"
-    return Row(work, ours.seconds, peer.seconds, 0, note, valid)
+    return Row(work, ours.seconds, peer.seconds, 2, note, valid)
 
 
 def one_pass(n_rows: int, folder: Path) -> Iterator[Row]:

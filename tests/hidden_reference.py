@@ -30,21 +30,23 @@ class LayeredStream(Stream):
         self.W, self.mean_W = np.zeros((2, n_columns + 1, self.n_units))
         self.v, self.mean_v, self.v_squares = np.zeros((3, n_lanes, self.n_units))
         self.squares, self.drawn = np.zeros(n_columns + 1), np.zeros(n_columns + 1, bool)
+        self.last_inverse = np.zeros(n_columns)  # of the scales at the last step
         self.decayed, self.progressive = np.zeros(n_columns + 1), []
 
     def inverse_scale(self):
         return np.divide(1, self.scale, np.zeros(len(self.scale)), where=self.scale > 0)
 
     def refresh(self):
-        centre, inverse = self.centre, self.inverse_scale()
+        centre = self.centre
         super().refresh()
         for W in (self.W, self.mean_W):
-            W[1:] *= np.minimum(self.scale * inverse, 2)[:, None]
+            W[1:] *= np.minimum(self.scale * self.last_inverse, 2)[:, None]
             W[0] += (self.centre - centre) * self.inverse_scale() @ W[1:]
 
     def beside(self, x):
         """The layer's scores."""
-        self.u = np.append(self.model.fit_intercept, x * self.inverse_scale())
+        self.last_inverse = self.inverse_scale()
+        self.u = np.append(self.model.fit_intercept, x * self.last_inverse)
         variance = np.append(1, self.s @ self.present / self.total / self.entries())
         for j in np.flatnonzero((self.u != 0) & ~self.drawn).tolist():
             draws = 2 * uniform(self.seed, -j, self.n_units) - 1

@@ -62,7 +62,7 @@ def test_a_callback_gets_the_model_of_each_epoch():
     model = regressor(max_iter=3, tol=None)
     monitor = ScoringMonitor(scoring="r2")
     model.set_callbacks(monitor).fit(X, WAVE)
-    scores = [entry["score"] for entry in monitor.get_logs().data if entry["task_name"] == "epoch"]
+    scores = [entry["r2"] for entry in monitor.get_logs().data if entry["task_name"] == "epoch"]
     assert scores[0] < scores[1] < scores[2] == pytest.approx(model.score(X, WAVE))
 
 

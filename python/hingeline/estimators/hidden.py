@@ -54,7 +54,8 @@ class HiddenLayerModel(OnlineModel):
             raise ValueError("dropout leaves out hidden units, and so needs hidden_units.")
         if self.hidden_units:
             for name, inert in _INERT.items():
-                if (value := getattr(self, name, inert[0])) not in inert:
+                value = getattr(self, name, None)
+                if not (value is None or (np.isscalar(value) and value in inert)):
                     raise ValueError(
                         f"hidden_units cannot be combined with {name}={value!r}. "
                         f"Leave {name} at {inert[0]!r}."
