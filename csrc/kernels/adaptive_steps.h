@@ -187,7 +187,7 @@ INLINE double take_row(const hl_adaptive *model, Window *window, const Step *ste
                                  model->column_stride);
             if (row.revisits) take_in_again(model, window, e, row);
             else count += take_in(model, window, e, row);
-            if (row.rescales) sum += read_weights(window, e, c);
+            sum += read_weights(window, e, c);
         }
     }
     if (SPARSE) {
@@ -199,13 +199,13 @@ INLINE double take_row(const hl_adaptive *model, Window *window, const Step *ste
     return vec_sum(sum);
 }
 
-/* The same, with new centres between the row's sums and its scales. */
+/* The same, before and after the centres are chosen anew. */
 static __attribute__((noinline)) double
 take_row_and_refresh(hl_adaptive model, Window *window, Step step, Intake row, Row x, Row minus) {
     double product = 0;
     for (int after = 0; after < 2; after++) {
         if (after) hl_adaptive_refresh(&model);
-        row.adds = !after, row.rescales = 1, row.mark = after ? -row.n_rows : row.n_rows;
+        row.adds = !after, row.mark = after ? -row.n_rows : row.n_rows;
         open_window(&model, window, x, minus);
         product = take_row(&model, window, &step, row, (Row){0});
     }
@@ -275,7 +275,7 @@ INLINE hl_status steps_of(const hl_batch *batch, const hl_adaptive *shared, cons
 
         stream->n_rows += 1;
         stream->weight += pass->revisits ? 0 : weight;
-        const Intake intake = {weight, stream->weight, stream->n_rows, stream->n_rows, tames, 1,
+        const Intake intake = {weight, stream->weight, stream->n_rows, stream->n_rows, tames,
                                1,      pass->revisits};
         double first_product;
         if (UNLIKELY(add_targets(batch, model, i, &step) |

@@ -16,7 +16,7 @@ typedef struct {
     double weight, total, n_rows;
     double mark; /* left on its columns */
     int tames;
-    int adds, rescales; /* both, unless the centres are to change in between */
+    int adds; /* to the sums: not when it is taken in anew after the centres have changed */
     int revisits;
 } Intake;
 
@@ -68,7 +68,6 @@ INLINE vec take_in(const hl_adaptive *model, const Window *window, int64_t e, In
     write_pair(window, e, HL_NON_ZEROS, non_zeros, squares);
     write_pair(window, e, HL_SUM, read_pair(window, e, HL_SUM).first + weight * added,
                splat(row.mark));
-    if (!row.rescales) return non_zero;
 
     const vec_mask varies = is_off_centre(off, centre);
     const vec count = choose(centre != 0, splat(row.total), non_zeros);

@@ -97,6 +97,7 @@ def from_file(name, lines, **options):
 
 ESTIMATORS |= {
     "kernel-svc": kernel("SVC", WORDS, probability=True, random_state=0),
+    "hidden-layer": estimator("SGDClassifier", X, GRADES, True, hidden_units=3, dropout=True),
     "kernel-svr": kernel("SVR", Y, kernel="poly"),
     "kernel-local": kernel("LocalSVC", GRADES, cell_size=20, random_state=0),
     "mapped-nystroem": estimator(
@@ -120,6 +121,7 @@ FILE_MODELS = {
     "file-table": from_file("a.csv", CSV, target="grade", text="remark"),
     "file-exact": from_file("a.svm", SVMLIGHT, exact=True),
     "file-machine": from_file("a.svm", SVMLIGHT, ksvm=True, kernel="rbf"),
+    "file-layer": from_file("a.vw", VW, nn=3),
     "file-fourier": from_file("a.svm", SVMLIGHT, feature_map="rbf", components=8),
     "file-nystroem": from_file("a.vw", VW, feature_map="nystroem", components=8),
 }
