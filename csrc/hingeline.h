@@ -54,6 +54,7 @@ typedef struct {
 } hl_objective;
 
 #include "adaptive.h"
+#include "crosses.h"
 #include "dual.h"
 #include "machine.h"
 #include "scheduled.h"
@@ -103,6 +104,8 @@ struct hl_kernels {
                       const void *column_terms);
     void (*chi2_waves)(const hl_batch *, const double *heights, int64_t n_steps, double interval,
                        void *out, void *out_columns);
+    hl_status (*crossed_sizes)(const hl_batch *, const hl_crosses *, double *sizes);
+    hl_status (*cross)(const hl_batch *, const hl_crosses *, const hl_crossed *);
     int64_t (*list_columns)(const hl_batch *, int64_t *columns);
     hl_status (*scheduled_steps)(const hl_scheduled_task *, const hl_scheduled_model *,
                                  const int32_t *order, int may_fold);

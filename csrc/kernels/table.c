@@ -5,6 +5,7 @@
 #include "maps.h"
 #include "moments.h"
 #include "pair_steps.h"
+#include "products.h"
 #include "scheduled_steps.h"
 #include "scores.h"
 #include "similarities.h"
@@ -19,6 +20,8 @@ const hl_kernels HL_TABLE = {
     .cosines = cosines,
     .gaussians = gaussians,
     .chi2_waves = chi2_waves,
+    .crossed_sizes = crossed_sizes,
+    .cross = cross,
     .list_columns = list_columns,
     .scheduled_steps = scheduled_steps,
     .column_moments = column_moments,

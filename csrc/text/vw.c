@@ -79,7 +79,7 @@ INLINE hl_fault parse_namespace(hl_text *text, Scanner *scanner, Line *line) {
     advance(scanner);
     const Span space = {scanner->begin, scanner->end};
     const int named = !is_empty(scanner);
-    const int kept = !text->ignored[named ? (unsigned char)*space.begin : ' '];
+    const unsigned char initial = named ? *space.begin : ' ';
     const uint32_t seed = named ? index_of(text, space, 0) : 0;
     double scale = 1;
     if ((!named && *space.end == ':') || !read_suffix(scanner, &scale) || isinf((float)scale))
@@ -104,8 +104,11 @@ INLINE hl_fault parse_namespace(hl_text *text, Scanner *scanner, Line *line) {
         ((int32_t *)text->indices)[e] = index & text->mask;
         ((float *)text->values)[e++] = scaled;
     }
-    line->end = kept ? e : first;
-    return text->ngram > 1 ? add_grams(text, line, first) : HL_PARSED;
+    line->end = text->ignored[initial] ? first : e;
+    const hl_fault fault = text->ngram > 1 ? add_grams(text, line, first) : HL_PARSED;
+    for (e = first; text->marks && e < line->end; e++)
+        ((int32_t *)text->indices)[e] |= text->marks[initial];
+    return fault;
 }
 
 INLINE hl_fault parse_line(hl_text *text, Scanner *scanner, Line *line) {

@@ -20,6 +20,8 @@ cdef extern from "hingeline.h" nogil:
         void (*chi2_waves)(
             const hl_batch *, const double *, int64_t, double, void *, void *
         ) noexcept nogil
+        hl_status (*crossed_sizes)(const hl_batch *, const hl_crosses *, double *) noexcept nogil
+        hl_status (*cross)(const hl_batch *, const hl_crosses *, const hl_crossed *) noexcept nogil
         int64_t (*list_columns)(const hl_batch *, int64_t *) noexcept nogil
         hl_status (*column_moments)(
             const hl_batch *, const hl_frame *, const int32_t *, int64_t, double *

@@ -18,6 +18,7 @@ cdef extern from "text/text.h" nogil:
         uint32_t mask
         int ngram
         const uint8_t *ignored
+        const int32_t *marks
         hl_head *heads
         int32_t *indptr
         void *indices
@@ -58,19 +59,22 @@ cdef class Parser:
 
     cdef hl_text options
     cdef bytes ignored
+    cdef Pins pins
     cdef bint vw
     cdef double rows_per_byte, entries_per_byte
 
     def __cinit__(
         self, bint vw, *, bint skip_bad_lines=False, bint any_magnitude=False,
         bint single_precision=False, int bits=18, bint hash_all=False, int ngram=1,
-        bytes ignored=b"",
+        bytes ignored=b"", marks=None,
     ):
         if not 0 < bits < 32:
             raise ValueError("bits must lie between 1 and 31")
         self.vw, self.rows_per_byte, self.entries_per_byte = vw, 1 / 64., 1 / 4.
         self.ignored = bytes([initial in ignored for initial in range(256)])
         self.options.ignored = self.ignored
+        self.pins = Pins.__new__(Pins)
+        self.options.marks = <const int32_t *>self.pins.pin(marks, INT32 | OPTIONAL, 256)
         self.options.skip_bad_lines, self.options.any_magnitude = skip_bad_lines, any_magnitude
         self.options.single_precision = single_precision or vw
         self.options.mask = (<uint32_t>1 << bits) - 1

@@ -1,0 +1,198 @@
+/* Expands rows by their crosses (see crosses.h).
+ *
+ * A product's index comes from a sum over its factors. A hashed factor adds its scrambled key, so
+ * that the order of a line's features does not matter. A numbered one subtracts the products that
+ * come later on its account: with f followers, and r factors of its group from itself on, that is
+ * its stride times C(f + r - 1, r). */
+#include <float.h>
+#include <stdlib.h>
+
+#include "random.h"
+#include "rows.h"
+
+#define RUN HL_CROSS_PADDING
+typedef value_t run_of_values __attribute__((vector_size(RUN * sizeof(value_t)), aligned(4)));
+typedef uint32_t run_of_codes __attribute__((vector_size(RUN * 4), aligned(4)));
+
+/* A row's entries, sorted by group. */
+typedef struct {
+    int64_t *starts; /* by group, and one more */
+    value_t *values;
+    int32_t *keys;
+    uint32_t *codes; /* for each r from 1, an array of `room`; only one if hashed */
+    int64_t room;
+} Grouped;
+
+typedef struct {
+    int64_t begin, end; /* its group's entries */
+    const uint32_t *codes;
+    uint32_t stride;
+    int repeats; /* the group of the factor before */
+} Factor;
+
+INLINE int64_t group_of(const hl_crosses *crosses, int64_t index) {
+    if (crosses->groups) return crosses->groups[index];
+    return fewer(index >> crosses->shift, crosses->n_groups - 1);
+}
+
+INLINE int32_t key_of(const hl_crosses *crosses, int64_t index) {
+    return (int32_t)(crosses->groups ? index : index & (((int64_t)1 << crosses->shift) - 1));
+}
+
+/* Leaves the size of group g in counts[g], and returns their sum. */
+INLINE int64_t count_groups(const hl_crosses *crosses, Row x, int keeps_zeros, int64_t *counts) {
+    int64_t total = 0;
+    memset(counts, 0, crosses->n_groups * sizeof *counts);
+    for (int64_t e = 0; e < x.size; e++) {
+        const int kept = keeps_zeros | (x.values[e] != 0);
+        if (crosses->n_groups > 1) counts[group_of(crosses, cell_column(x, e))] += kept;
+        total += kept;
+    }
+    if (crosses->n_groups == 1) counts[0] = total;
+    return total;
+}
+
+INLINE double count_products(const hl_crosses *crosses, const int64_t *counts) {
+    double total = 0;
+    for (int64_t t = 0; t < crosses->n_terms; t++) {
+        const int32_t *term = crosses->terms + t * crosses->degree;
+        double count = 1;
+        for (int64_t f = 0, r = 0; f < crosses->degree && term[f] < crosses->n_groups; f++) {
+            r = f && term[f] == term[f - 1] ? r + 1 : 1;
+            count = count * (counts[term[f]] + r - 1) / r;
+        }
+        total += count;
+    }
+    return total;
+}
+
+static hl_status crossed_sizes(const hl_batch *batch, const hl_crosses *crosses, double *sizes) {
+    int64_t *counts = malloc(crosses->n_groups * sizeof *counts);
+    if (!counts) return HL_NO_MEMORY;
+    for (int64_t i = 0; i < batch->n_rows; i++) {
+        const int64_t own = count_groups(crosses, row_at(batch, i), 0, counts);
+        sizes[i] = own + count_products(crosses, counts);
+    }
+    free(counts);
+    return HL_OK;
+}
+
+/* Write the row's own entries and sort them, turning the counts in starts + 1 into starts. */
+INLINE void take_entries(const hl_crosses *crosses, Row x, Grouped row, hl_crossed out,
+                         int64_t at) {
+    for (int64_t g = 1, start = 0; g <= crosses->n_groups; g++) {
+        const int64_t count = row.starts[g];
+        row.starts[g] = start, start += count;
+    }
+    for (int64_t e = 0; e < x.size; e++) {
+        if (out.indices && x.values[e] == 0) continue;
+        const int64_t index = cell_column(x, e), to = row.starts[1 + group_of(crosses, index)]++;
+        row.keys[to] = key_of(crosses, index);
+        if (out.indices) out.indices[at] = row.keys[to];
+        ((value_t *)out.values)[at++] = row.values[to] = x.values[e];
+        if (!crosses->groups) row.codes[to] = (uint32_t)scramble(row.keys[to] + (uint64_t)1);
+        else if (out.indices) {
+            uint64_t later = row.codes[to] = crosses->followers[index];
+            for (int64_t r = 2; r <= crosses->degree; r++)
+                row.codes[(r - 1) * row.room + to] = later = later * (row.codes[to] + r - 1) / r;
+        }
+    }
+}
+
+typedef struct {
+    const hl_crosses *crosses;
+    Grouped row;
+    hl_crossed out;
+    int64_t size, n_factors;
+    Factor factors[HL_MOST_FACTORS];
+    int32_t chosen[HL_MOST_FACTORS]; /* the keys of the factors so far */
+} Crossing;
+
+static void note_factors(Crossing *c, int64_t at, int64_t from, int64_t end) {
+    for (int64_t e = from; e < end; e++, at++) {
+        c->chosen[c->n_factors - 1] = c->row.keys[e];
+        memcpy(c->out.factors + at * c->crosses->degree, c->chosen, 4 * c->n_factors);
+    }
+}
+
+/* Choose factor f, from entry `from` on, and all later ones. The last goes a run at a time. */
+static void multiply(Crossing *c, int64_t f, int64_t from, value_t product, uint32_t sum) {
+    const Factor factor = c->factors[f], next = c->factors[f + 1];
+    const int hashes = !c->crosses->groups, unused_bits = 32 - c->crosses->bits;
+    const uint32_t first_key = c->crosses->first_key;
+    const value_t *values = c->row.values;
+    value_t *out = c->out.values;
+    int32_t *indices = c->out.indices;
+    for (int64_t e = from; e < factor.end; e++) {
+        const value_t times = product * values[e];
+        const uint32_t plus = sum + factor.stride * factor.codes[e];
+        const int64_t begin = next.repeats ? e : next.begin, size = c->size;
+        c->chosen[f] = c->row.keys[e];
+        if (f + 2 < c->n_factors) {
+            multiply(c, f + 1, begin, times, plus);
+            continue;
+        }
+        for (int64_t u = begin, at = size; u < next.end; u += RUN, at += RUN) {
+            *(run_of_values *)(out + at) = times * *(const run_of_values *)(values + u);
+            if (!indices) continue;
+            run_of_codes index = plus + next.stride * *(const run_of_codes *)(next.codes + u);
+            if (hashes) index = first_key + ((index ^ index >> 16) * 0x85ebca6bu >> unused_bits);
+            *(run_of_codes *)(indices + at) = index;
+        }
+        if (UNLIKELY(c->out.factors)) note_factors(c, size, begin, next.end);
+        c->size = size + next.end - begin;
+    }
+}
+
+INLINE void cross_term(Crossing *c, int64_t t) {
+    const hl_crosses *crosses = c->crosses;
+    const int32_t *term = crosses->terms + t * crosses->degree;
+    int64_t n = 0;
+    for (; n < crosses->degree && term[n] < crosses->n_groups; n++)
+        if (c->row.starts[term[n]] == c->row.starts[term[n] + 1]) return;
+    c->n_factors = n;
+    for (int64_t f = n - 1, r = 0; f >= 0; f--) {
+        r = crosses->groups && f + 1 < n && term[f] == term[f + 1] ? r + 1 : 1;
+        c->factors[f] = (Factor){
+            c->row.starts[term[f]], c->row.starts[term[f] + 1], c->row.codes + (r - 1) * c->row.room,
+            crosses->groups ? -(uint32_t)crosses->strides[t * crosses->degree + f] : 1,
+            f && term[f] == term[f - 1]};
+    }
+    if (n > 1) multiply(c, 0, c->factors[0].begin, 1, crosses->groups ? crosses->lasts[t] : 0);
+}
+
+/* Hashed rows come from files, whose values all lie within the range of float32. */
+INLINE int overflows(const hl_crosses *crosses, const value_t *values, int64_t size) {
+    const value_t limit = HL_VALUE_BITS == 64 && crosses->groups ? (value_t)DBL_MAX : FLT_MAX;
+    int beyond = 0;
+    for (int64_t e = 0; e < size; e++) beyond |= !((values[e] <= limit) & (values[e] >= -limit));
+    return beyond;
+}
+
+static hl_status cross(const hl_batch *batch, const hl_crosses *crosses, const hl_crossed *out) {
+    const int64_t room = round_up(batch->longest_row + RUN, RUN), n_starts = crosses->n_groups + 1;
+    int64_t *memory = calloc(n_starts + room * (2 + crosses->degree), 8);
+    if (!memory) return HL_NO_MEMORY;
+    int64_t *arrays = memory + n_starts;
+    Crossing c = {.crosses = crosses, .out = *out};
+    c.row = (Grouped){memory, (value_t *)arrays, (int32_t *)(arrays + room),
+                      (uint32_t *)(arrays + 2 * room), room};
+    hl_status status = HL_OK;
+    out->indptr[0] = 0;
+    for (int64_t i = 0; i < batch->n_rows && status == HL_OK; i++) {
+        const Row x = row_at(batch, i);
+        const int64_t first = c.size, own = count_groups(crosses, x, !out->indices, memory + 1);
+        if (first + own + count_products(crosses, memory + 1) > out->room) {
+            status = HL_NO_MEMORY;
+            break;
+        }
+        take_entries(crosses, x, c.row, *out, first);
+        c.size += own;
+        for (int64_t t = 0; t < crosses->n_terms; t++) cross_term(&c, t);
+        out->indptr[i + 1] = (int32_t)c.size;
+        if (overflows(crosses, (value_t *)out->values + first, c.size - first))
+            status = HL_NOT_FINITE;
+    }
+    free(memory);
+    return status;
+}
