@@ -14,7 +14,7 @@ from pyarrow import parquet
 from table_helpers import NAMES, as_csv, make_table, read, rows_of, small_blocks, write  # noqa: F401
 from xopen import xopen
 
-from hingeline.files import InputError
+from hingeline.files import InputError, train
 from hingeline.io.formats import text_format
 from hingeline.io.sources import Source
 
@@ -49,6 +49,7 @@ SAVED = {
     "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n,,,,,\n  \n"),
     "titles": 'A "report\n\nExported,2024-01-01\n' + CLEAN,
     "padded titles": "Report,,,,,\n,,,,,\nBy,us,,,,\n" + CLEAN,
+    "a wide title": "Exported,2024-01-01,by,us,,\n" + CLEAN,
     "comments": "# made by a, b, c and d\n# " + CLEAN,
     "Excel's sep=": "sep=;\n" + as_csv(TABLE, delimiter=";"),
     "trailing commas": CLEAN.replace("\n", ",\n"),
@@ -76,7 +77,10 @@ def test_a_clean_row():
     assert label == "p" and features == {
         "d": pytest.approx((64 + 14 / 24) / 365.25),
         **dict.fromkeys(["d month=3", "d day=5", "d weekday=Sun", "d hour=14", "c=a"], 1),
-        "x": 1.5, "t^go": twice, "t^far": twice, "t^away": once,
+        "x": 1.5,
+        "t^go": twice,
+        "t^far": twice,
+        "t^away": once,
     }
 
 
@@ -139,6 +143,14 @@ def test_a_pipe_and_no_heavy_imports():
     assert "from 60 rows" in done.stderr and "note^film" in open("t.vw").read()  # noqa: SIM115
 
 
+def test_stopping_early_does_not_abort_the_process():
+    train(write(WHOLE + WHOLE[8:] * 200), target="label", passes=1, save_to="m")
+    line = [sys.executable, "-m", "hingeline", "predict", "t.csv", "-i", "m"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.wait(), process.stderr.read()) == (141, b"")
+
+
 # ---- Headers ----
 
 WORDS = "ham\tsee you at the usual place\nspam\twin a big prize now friend\n" * 5
@@ -171,6 +183,11 @@ def test_a_doubtful_first_row_is_asked_about(text):
         rows_of(text, 3 if text.count(",") > 3 else 2)
     assert len(rows_of(text, 2, header=True)) == text.count("\n") - 1
     assert len(rows_of(text, 2, header=False, categorical=[1])) == text.count("\n")
+
+
+def test_a_label_does_not_pass_for_a_name():
+    with pytest.raises(InputError, match="no column 'spam'"):
+        rows_of(WORDS, "spam")
 
 
 def test_a_short_first_row_is_no_title():

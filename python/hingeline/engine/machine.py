@@ -1,6 +1,5 @@
 """A kernel machine: one expansion for regression, or one for each pair of classes."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, lru_cache
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine import decomposition
+from hingeline.engine.arrays import physical_memory
 from hingeline.engine.decomposition import COEF, SLOPE, Options
 from hingeline.engine.similarity import Kernel, Sources, every, sources_of, spans, take
 
@@ -105,8 +105,9 @@ class Machine:
         parts = ("vectors", "origins", "targets", "costs", "coef")
         return replace(self, **{name: getattr(self, name)[kept] for name in parts})
 
-    def support_order(self) -> np.ndarray:
-        return _by_class(self.coef.any(axis=1), self.targets, self.n_classes)
+    def pruned(self) -> "Machine":
+        """The support vectors alone, by class."""
+        return self.subset(_support_order(self.coef, self.targets, self.n_classes))
 
     def linear_weights(self) -> Any:
         """Pairs by columns: the hyperplanes, if the kernel is linear."""
@@ -120,7 +121,8 @@ class Machine:
     def _expansion(self) -> tuple[Sources, np.ndarray, np.ndarray, np.ndarray | None]:
         pairs, vectors, coef = pairing(self.n_classes), self.vectors, self.coef
         outputs = pairs.pairs(self.targets)
-        if self.kernel.name == "linear" and pairs.n_pairs < len(coef):
+        narrow = vectors.shape[1] < 2**24  # a sparse product takes memory for every column
+        if self.kernel.name == "linear" and pairs.n_pairs < len(coef) and narrow:
             vectors, coef = self.linear_weights(), np.ones((pairs.n_pairs, 1))
             outputs = every(pairs.n_pairs)[:, None]
         listed = self.origins if self.kernel.name == "precomputed" else every(len(coef))
@@ -153,8 +155,8 @@ class Machine:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def _by_class(chosen: np.ndarray, targets: np.ndarray, n_classes: int) -> np.ndarray:
-    rows = np.flatnonzero(chosen)
+def _support_order(coef: np.ndarray, targets: np.ndarray, n_classes: int) -> np.ndarray:
+    rows = np.flatnonzero(coef.any(axis=1))
     return rows[np.argsort(targets[rows], kind="stable")] if n_classes else rows
 
 
@@ -194,7 +196,7 @@ def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine
     with np.errstate(all="ignore"):
         sources = sources_of(kernel, batch.matrix)
     report = optimise(sources, examples, coef, slopes, options)
-    kept = _by_class(coef.any(axis=1), targets, n_classes)
+    kept = _support_order(coef, targets, n_classes)
     precomputed = kernel.name == "precomputed"
     vectors = np.empty((len(kept), 0)) if precomputed else take(batch.matrix, kept)
     by_vector = kept, targets[kept], costs[kept], coef[kept]
@@ -207,11 +209,6 @@ def training_bytes(kernel: Kernel, examples: Examples, options: Options) -> floa
     copies = 0 if kernel.name == "precomputed" else 32 * batch.n_entries
     cache = min(options.cache_bytes, 8 * batch.n_rows**2 + 2**28)
     return copies + cache + 32 * batch.n_rows * (n_classes + 4) + 32 * n_classes**2
-
-
-def physical_memory() -> float:
-    sysconf = getattr(os, "sysconf", None)
-    return sysconf("SC_PAGE_SIZE") * sysconf("SC_PHYS_PAGES") if sysconf else np.inf
 
 
 def refuse_beyond_memory(
