@@ -13,9 +13,9 @@ typedef struct {
     const int32_t *groups, *followers;
     const int32_t *strides; /* by factor: the products of its term's later groups */
     const int32_t *lasts;   /* by term: the number of its last product */
-    /* Or they are hashed, to first_key + (a number of so many bits). An index is then a key plus
+    /* Or they are hashed, to keys of so many bits. An index is then a key plus
      * (its group << shift). Saved models depend on this hash. */
-    int32_t first_key, bits, shift;
+    int32_t bits, shift;
 } hl_crosses;
 
 /* Each row's own entries, and then its products. */

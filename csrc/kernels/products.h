@@ -119,7 +119,6 @@ static void note_factors(Crossing *c, int64_t at, int64_t from, int64_t end) {
 static void multiply(Crossing *c, int64_t f, int64_t from, value_t product, uint32_t sum) {
     const Factor factor = c->factors[f], next = c->factors[f + 1];
     const int hashes = !c->crosses->groups, unused_bits = 32 - c->crosses->bits;
-    const uint32_t first_key = c->crosses->first_key;
     const value_t *values = c->row.values;
     value_t *out = c->out.values;
     int32_t *indices = c->out.indices;
@@ -136,7 +135,7 @@ static void multiply(Crossing *c, int64_t f, int64_t from, value_t product, uint
             *(run_of_values *)(out + at) = times * *(const run_of_values *)(values + u);
             if (!indices) continue;
             run_of_codes index = plus + next.stride * *(const run_of_codes *)(next.codes + u);
-            if (hashes) index = first_key + ((index ^ index >> 16) * 0x85ebca6bu >> unused_bits);
+            if (hashes) index = (index ^ index >> 16) * 0x85ebca6bu >> unused_bits;
             *(run_of_codes *)(indices + at) = index;
         }
         if (UNLIKELY(c->out.factors)) note_factors(c, size, begin, next.end);
@@ -153,10 +152,11 @@ INLINE void cross_term(Crossing *c, int64_t t) {
     c->n_factors = n;
     for (int64_t f = n - 1, r = 0; f >= 0; f--) {
         r = crosses->groups && f + 1 < n && term[f] == term[f + 1] ? r + 1 : 1;
-        c->factors[f] = (Factor){
-            c->row.starts[term[f]], c->row.starts[term[f] + 1], c->row.codes + (r - 1) * c->row.room,
-            crosses->groups ? -(uint32_t)crosses->strides[t * crosses->degree + f] : 1,
-            f && term[f] == term[f - 1]};
+        c->factors[f] =
+            (Factor){c->row.starts[term[f]], c->row.starts[term[f] + 1],
+                     c->row.codes + (r - 1) * c->row.room,
+                     crosses->groups ? -(uint32_t)crosses->strides[t * crosses->degree + f] : 1,
+                     f && term[f] == term[f - 1]};
     }
     if (n > 1) multiply(c, 0, c->factors[0].begin, 1, crosses->groups ? crosses->lasts[t] : 0);
 }

@@ -49,7 +49,7 @@ typedef struct {
     uint32_t mask;
     int hash_all, ngram;
     const uint8_t *ignored; /* by a namespace's initial */
-    const int32_t *marks;   /* the same, or NULL: bits above the mask, for the namespace's indices */
+    const int32_t *marks; /* the same, or NULL: bits above the mask, for the namespace's indices */
 
     hl_head *heads;
     int32_t *indptr;

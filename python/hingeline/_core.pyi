@@ -178,8 +178,25 @@ class Parser:
         hash_all: bool = False,
         ngram: int = 1,
         ignored: bytes = b"",
+        marks: np.ndarray | None = None,
     ) -> None: ...
     def parse(self, buffer: bytes | bytearray, size: int, naming: bool = False) -> Parsed: ...
+
+MOST_FACTORS: int
+
+class Crosser:
+    def __init__(
+        self,
+        terms: np.ndarray,
+        n_groups: int,
+        *,
+        numbering: tuple[np.ndarray, ...] | None = None,
+        hashing: tuple[int, int] | None = None,
+    ) -> None: ...
+    def sizes(self, batch: Batch) -> np.ndarray: ...
+    def cross(
+        self, batch: Batch, size: int, dense: bool = False, naming: bool = False
+    ) -> tuple[Any, ...]: ...
 
 def dense_product(batch: Batch, weights: np.ndarray) -> np.ndarray: ...
 def sparse_product(batch: Batch, weights: Any) -> np.ndarray: ...

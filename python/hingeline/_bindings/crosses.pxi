@@ -10,7 +10,7 @@ cdef extern from "hingeline.h" nogil:
         const int32_t *strides
         const int32_t *lasts
         int64_t n_terms, degree, n_groups
-        int32_t first_key, bits, shift
+        int32_t bits, shift
 
     ctypedef struct hl_crossed:
         void *values
@@ -24,7 +24,7 @@ MOST_FACTORS = HL_MOST_FACTORS
 
 @cython.final
 cdef class Crosser:
-    """Takes `numbering`, four int32 arrays, or `hashing`, three numbers. See csrc/crosses.h."""
+    """Takes `numbering`, four int32 arrays, or `hashing`, the bits and the shift. See csrc/crosses.h."""
 
     cdef hl_crosses c
     cdef Pins pins
@@ -39,7 +39,7 @@ cdef class Crosser:
         if n_groups < 1 or not 2 <= c.degree <= HL_MOST_FACTORS or pins.size != terms.size:
             raise Unreadable("impossible terms")
         if numbering is None:
-            c.first_key, c.bits, c.shift = hashing
+            c.bits, c.shift = hashing
             if not (0 < c.bits < 32 and 0 < c.shift < 32):
                 raise Unreadable("impossible hash")
             return

@@ -18,6 +18,8 @@ _ENTRIES = {
     "feature_map": "transformer or None\nA sampler such as `RBFSampler`, or any transformer that "
     "treats each row by itself. The model is linear in its output, made a block at a time.",
     "fit_intercept": "bool\nWhether to learn an intercept.",
+    "interactions": "int, list of tuples or None\nProducts of columns, made a block at a time: all "
+    'up to this degree, or those listed, as in `[("a", "b"), (0, [1, 2])]`.',
     "l1_ratio": "float\nShare of L1 in the elastic net.",
     "learning_rate": 'str\n"auto" finds the optimum on any scaling of the data. "optimal", '
     '"invscaling", "constant", "adaptive", "pa1" and "pa2" give scikit-learn\'s models.',
@@ -61,6 +63,7 @@ _ENTRIES = {
     "feature_map_": "transformer\nThe fitted clone of `feature_map`, if there is one.",
     "feature_names_in_": "ndarray of shape (n_features,)\nColumn names, after a data frame.",
     "history_": 'dict of ndarray\n"objective" and, with validation, "validation_score" by epoch.',
+    "interactions_": "int or tuple\nThe degree, or the crosses by position, if there are any.",
     "intercept_": "ndarray of shape (n_outputs,)\nThe intercepts.",
     "n_features_in_": "int\nNumber of columns.",
     "n_iter_": "int\nEpochs run by the slowest class.",

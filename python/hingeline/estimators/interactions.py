@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Integral
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from hingeline.engine.arrays import physical_memory
 from hingeline.engine.expansion import Expansion, spread
 from hingeline.engine.rows import Matrix, csr_of
 from hingeline.features.crosses import ColumnCrosses, product_name, terms_of
+from hingeline.io.soundness import require
 
 # A degree; or crosses, of factors, of positions.
 Interactions = int | tuple[tuple[tuple[int, ...], ...], ...]
@@ -36,8 +38,8 @@ def _is_list(value: Any) -> bool:
 def resolved(model: Any) -> Interactions | None:
     """The model's parameter, with positions from 0 for all its columns."""
     wanted, n_columns = model.interactions, model.n_features_in_
-    if wanted is None or isinstance(wanted, Integral):
-        return None if wanted is None or wanted == 1 else int(wanted)
+    if isinstance(wanted, Integral):
+        return None if wanted == 1 else int(wanted)
     places = {name: at for at, name in enumerate(getattr(model, "feature_names_in_", ()))}
 
     def position(column: Any) -> int:
@@ -81,6 +83,37 @@ def crosses_of(interactions: Interactions, n_columns: int) -> ColumnCrosses:
     groups = np.unique(firsts[groups], return_inverse=True)[1]
     choices = {factor: np.unique(groups[[*factor]]).tolist() for factor in factors}
     return ColumnCrosses(groups, terms_of([*map(choices.__getitem__, c)] for c in interactions))
+
+
+def choose_crosses(model: Any, resumes: bool) -> bool:
+    """Set `interactions_`, unless training goes on from its weights. Are there any?"""
+    wanted = None if model.interactions is None else resolved(model)
+    if wanted and model.feature_map is not None:
+        raise ValueError("Give interactions or feature_map, not both.")
+    if resumes and wanted != vars(model).get("interactions_"):
+        raise ValueError(
+            "interactions has changed since the model was trained, so training cannot go on from "
+            "its weights. Set it back, or call fit without warm_start."
+        )
+    vars(model).pop("interactions_", None)
+    if wanted:
+        model.interactions_ = wanted
+        check_room(model, 1)
+    return bool(wanted)
+
+
+def check_saved(interactions: Any, n_features: int, n_columns: int) -> None:
+    """Those of a model file must be as `resolved` leaves them, and lead to so many columns."""
+    claim = SimpleNamespace(interactions=interactions, n_features_in_=n_features)
+    possible = not isinstance(interactions, int) or 2 <= interactions <= MOST_FACTORS
+    require(
+        possible
+        and n_features < n_columns
+        and interactions
+        and resolved(claim) == interactions
+        and crosses_of(interactions, n_features).width == n_columns,
+        "interactions_ does not lead from n_features_in_ to the weights",
+    )
 
 
 def check_room(model: Any, n_lanes: int) -> None:
@@ -137,7 +170,7 @@ def _canonical(block: Batch) -> Batch:
     return Batch(matrix, True)
 
 
-class InteractionNames:
+class CoefNames:
     def get_coef_names(self: Any, input_features: Any = None) -> np.ndarray:
         """Name the columns of `coef_`: those of X, and then any products, as "a b" or "a^2".
 
@@ -162,5 +195,5 @@ class InteractionNames:
             return self.feature_map_.get_feature_names_out()
         if "interactions_" in vars(self):
             products = crosses_of(self.interactions_, n_columns).factors()
-            names = [product_name((names[at] for at in sorted(p)), " ") for p in products]
+            names = [product_name(names[at] for at in sorted(p)) for p in products]
         return np.array(names, object)

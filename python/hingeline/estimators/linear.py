@@ -16,6 +16,7 @@ from hingeline.engine.expansion import MappedRows
 from hingeline.engine.problem import Learner, Weights
 from hingeline.estimators.feature_map import expansion_of
 from hingeline.estimators.inputs import check_finite, check_finite_quickly, packed, read_rows
+from hingeline.estimators.interactions import Interactions, crossing
 
 
 class Reported:
@@ -41,8 +42,10 @@ class Reported:
 class LinearModel(BaseEstimator):
     coef_ = Reported()
     feature_map_: Any
+    interactions_: Interactions
     # What a class without these parameters behaves like.
     feature_map: Any = None
+    interactions: Any = None
     n_jobs: int | None = None
     _intercept_name = "intercept_"
     _learner: Learner | None = None
@@ -93,6 +96,8 @@ class LinearModel(BaseEstimator):
     def _mapped(self, batch: Batch) -> MappedRows:
         check_finite_quickly(self, batch)
         n_threads = effective_n_jobs(self.n_jobs)
+        if "interactions_" in self.__dict__:
+            return MappedRows(batch, crossing(self.interactions_, batch), n_threads)
         return MappedRows(batch, expansion_of(self.feature_map_, batch), n_threads)
 
     def _scores(self, X: Any) -> np.ndarray:
@@ -100,7 +105,7 @@ class LinearModel(BaseEstimator):
         published = "coef_" in self.__dict__ or self._is_published()
         if not published and self._learner is None:
             check_is_fitted(self)
-        if "feature_map_" in self.__dict__:
+        if "feature_map_" in self.__dict__ or "interactions_" in self.__dict__:
             rows = self._mapped(read_rows(self, X, reset=False))
             return rows.scores(self._public_weights(rows.probe.n_columns))
         batch = read_rows(self, X, reset=False)

@@ -11,6 +11,7 @@ from hingeline.engine.problem import Weights, make_lanes
 from hingeline.engine.settings import Objective, Settings
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.inputs import finite_doubles
+from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.linear import Reported
 from hingeline.estimators.online import OnlineModel
 from hingeline.estimators.parameters import between, one_of
@@ -24,10 +25,11 @@ _VERDICTS = np.array([1, -1], np.int32)
 @documented(
     "offset_",
     "t_",
+    "interactions_",
     "feature_map_",
     nu="float\nShare of the training rows to flag as outliers, in (0, 1].",
 )
-class SGDOneClassSVM(OutlierMixin, OnlineModel):
+class SGDOneClassSVM(CoefNames, OutlierMixin, OnlineModel):
     """A linear one-class SVM for outlier detection; a drop-in for scikit-learn's.
 
     It minimises ``nu |w|^2 / 2 - nu offset + mean max(0, offset - w.x)``.
@@ -53,6 +55,7 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
         warm_start: bool = False,
         average: bool | int = False,
         *,
+        interactions: Any = None,
         feature_map: Any = None,
     ):
         self.nu = nu
@@ -67,6 +70,7 @@ class SGDOneClassSVM(OutlierMixin, OnlineModel):
         self.power_t = power_t
         self.warm_start = warm_start
         self.average = average
+        self.interactions = interactions
         self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:

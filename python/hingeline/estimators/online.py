@@ -13,6 +13,7 @@ from hingeline.engine.problem import Fit, Learner, OutOfRange, Weights
 from hingeline.engine.scheduled import Diverged, ScheduledLearner
 from hingeline.engine.settings import Objective, Settings
 from hingeline.estimators.inputs import check_finite, read_rows, read_weights
+from hingeline.estimators.interactions import check_room
 from hingeline.estimators.training import TrainedModel
 
 
@@ -89,7 +90,8 @@ class OnlineModel(TrainedModel):
         batch = read_rows(self, X, reset=first)
         weights = read_weights(sample_weight, batch.n_rows)
         rows, seen = None, batch  # `seen` has the width and the layout that the learner meets
-        if self.feature_map is not None or "feature_map_" in self.__dict__:
+        crosses = self.interactions is not None or "interactions_" in self.__dict__
+        if crosses or self.feature_map is not None or "feature_map_" in self.__dict__:
             rows = self._choose_map(batch, y, resumes=not first)
             seen = rows.probe if rows else batch
         if published or not (first or self._rule_fits(settings)):
@@ -100,6 +102,7 @@ class OnlineModel(TrainedModel):
             return False
         settings = self._settings_for(settings, len(lanes))
         if first:
+            check_room(self, len(lanes))
             self._learner = self._new_learner(settings, None, (len(lanes), seen.n_columns), seen)
             self._single_precision, self.t_ = batch.single_precision, 1.0
         elif self._single_precision and not batch.single_precision:

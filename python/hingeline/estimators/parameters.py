@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from hingeline._core import MOST_FACTORS
+
 
 class InvalidParameterError(ValueError, TypeError):
     """A parameter has a wrong value or type."""
@@ -54,6 +56,7 @@ POSITIVE = between(0, inf, "()")
 NON_NEGATIVE = between(0, inf)
 FINITE = between(-inf, inf, "()")
 _RANDOM_STATE = Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+_LIST = Allowed("a list of tuples of columns", lambda value: isinstance(value, (list, tuple)))
 _TRANSFORMER = Allowed(
     "an instance of a scikit-learn transformer",
     lambda v: (
@@ -73,6 +76,7 @@ SHARED_RULES = {
     "eta0": POSITIVE | NONE,
     "feature_map": NONE | _TRANSFORMER,
     "fit_intercept": BOOLEAN,
+    "interactions": NONE | integer(1, MOST_FACTORS + 1) | _LIST,
     "intercept_scaling": POSITIVE | NONE,
     "l1_ratio": between(0, 1, "[]") | NONE,
     "max_iter": integer(1),

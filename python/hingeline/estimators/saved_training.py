@@ -13,6 +13,7 @@ from hingeline.engine.problem import Experience, make_lanes
 from hingeline.engine.scheduled import ScheduledLearner
 from hingeline.engine.settings import Objective
 from hingeline.estimators.classification import Classifier
+from hingeline.estimators.interactions import check_saved
 from hingeline.estimators.online import OnlineModel
 from hingeline.estimators.regression import Regressor
 from hingeline.estimators.sampler import Sampler
@@ -75,7 +76,9 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
         model._log_link = None if state["log_link"] is None else bool(state["log_link"])
     require(model._has_lanes(n_lanes), "the weights do not match the outputs")
     n_features = vars(model).get("n_features_in_", n_columns)
-    if "feature_map_" in vars(model):
+    if "interactions_" in vars(model):
+        check_saved(model.interactions_, n_features, n_columns)
+    elif "feature_map_" in vars(model):
         _check_map(model.feature_map_, n_features, n_columns)
     else:
         require(n_features == n_columns, "the weights do not match n_features_in_")

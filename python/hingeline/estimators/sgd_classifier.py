@@ -10,6 +10,7 @@ from hingeline.engine.losses import make_loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators.classification import OnlineClassifier
 from hingeline.estimators.docstrings import documented
+from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
 
@@ -25,12 +26,13 @@ class WeightedClassifier(OnlineClassifier, SupervisedSGD):
     "intercept_",
     "classes_",
     "t_",
+    "interactions_",
     "feature_map_",
     loss='str\n"hinge" (a linear SVM), "log_loss" (logistic regression), "multinomial" (softmax), '
     '"modified_huber", '
     '"squared_hinge", "perceptron", or a regression loss that then fits -1 and +1.',
 )
-class SGDClassifier(WeightedClassifier):
+class SGDClassifier(CoefNames, WeightedClassifier):
     """A linear classifier trained by stochastic updates; a drop-in for scikit-learn's."""
 
     loss_functions: ClassVar = (
@@ -74,6 +76,7 @@ class SGDClassifier(WeightedClassifier):
         warm_start: bool = False,
         average: bool | int = False,
         positive: bool = False,
+        interactions: Any = None,
         feature_map: Any = None,
     ):
         self.loss = loss
@@ -98,6 +101,7 @@ class SGDClassifier(WeightedClassifier):
         self.warm_start = warm_start
         self.average = average
         self.positive = positive
+        self.interactions = interactions
         self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:

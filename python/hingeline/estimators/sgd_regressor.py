@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 from hingeline.engine.losses import REGRESSION_LOSSES, make_loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators.docstrings import documented
+from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.regression import OnlineRegressor
 from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
@@ -13,11 +14,12 @@ from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_
 @documented(
     "intercept_",
     "t_",
+    "interactions_",
     "feature_map_",
     loss='str\n"squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive", '
     '"quantile", or "poisson", whose predictions are exp(w.x + b).',
 )
-class SGDRegressor(OnlineRegressor, SupervisedSGD):
+class SGDRegressor(CoefNames, OnlineRegressor, SupervisedSGD):
     """A linear regressor trained by stochastic updates; a drop-in for scikit-learn's."""
 
     loss_functions: ClassVar = (
@@ -55,6 +57,7 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         average: bool | int = False,
         positive: bool = False,
         quantile: float = 0.5,
+        interactions: Any = None,
         feature_map: Any = None,
     ):
         self.loss = loss
@@ -78,6 +81,7 @@ class SGDRegressor(OnlineRegressor, SupervisedSGD):
         self.average = average
         self.positive = positive
         self.quantile = quantile
+        self.interactions = interactions
         self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:

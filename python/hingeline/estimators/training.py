@@ -26,6 +26,7 @@ from hingeline.estimators.inputs import (
     read_rows,
     read_weights,
 )
+from hingeline.estimators.interactions import check_room, choose_crosses
 from hingeline.estimators.linear import LinearModel
 from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 from hingeline.estimators.progress import Progress
@@ -121,6 +122,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         problem = Problem(batch, self._begin(batch, data.y, weights), np.empty(0))
         settings = self._settings_for(settings, len(problem.lanes))
         rows = self._choose_map(batch, data.y, resumes=previous is not None)
+        check_room(self, len(problem.lanes))
         n_columns = (rows.probe if rows else batch).n_columns
         problem.start = self._start(data, previous, len(problem.lanes), n_columns)
         if problem.start is not None:
@@ -153,6 +155,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
 
     def _choose_map(self, batch: Batch, y: Any, resumes: bool) -> MappedRows | None:
         """Fit the feature map, unless training goes on from weights that belong to the last."""
+        crosses = choose_crosses(self, resumes)
         if resumes:
             check_unchanged(self.feature_map, self.__dict__.get("feature_map_"))
         elif self.feature_map is None:
@@ -160,7 +163,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         else:
             check_finite_quickly(self, batch)
             self.feature_map_ = fitted_clone(self.feature_map, batch, y, self.random_state)
-        return None if self.feature_map is None else self._mapped(batch)
+        return self._mapped(batch) if crosses or self.feature_map is not None else None
 
     def _settings_for(self, settings: Settings, n_lanes: int) -> Settings:
         """The settings, now that the outputs are known."""
@@ -203,7 +206,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         if data.y_val is None:
             raise ValueError("X_val needs y_val.")
         other = read_rows(self, data.X_val, reset=False)
-        if self.feature_map is not None:
+        if self.feature_map is not None or self.interactions is not None:
             check_finite_quickly(self, other, "X_val")
         weights = read_weights(data.sample_weight_val, other.n_rows, "sample_weight_val")
         if weights is not None and not weights.sum() > 0:

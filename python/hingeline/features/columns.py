@@ -37,6 +37,7 @@ class Column:
     doubtful: bool = False  # taken for categories by a word or two, which may be strays
     full: bool = False  # its dictionary takes no more values
     hashes: bool = False
+    group: int = 0  # see io/groups.py
     keys: dict[str, int] = field(default_factory=dict)  # by what follows the name, as in "=red"
 
     def standardise(self, values: np.ndarray) -> None:
@@ -70,7 +71,7 @@ class Encoder:
         self._loose: dict[Column, dict[str, int]] = {}
 
     def encode(
-        self, columns: dict[Column, Any], n_rows: int, learn: bool
+        self, columns: dict[Column, Any], n_rows: int, learn: bool, shift: int = 0
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """CSR arrays from the values of columns.
 
@@ -79,7 +80,8 @@ class Encoder:
         """
         parts: list[Part] = []
         for column, values in columns.items():
-            parts += getattr(self, f"_{column.kind}")(column, values, learn)
+            own = getattr(self, f"_{column.kind}")(column, values, learn)
+            parts += [_marked(part, column.group << shift) for part in own] if column.group else own
         indptr, keys, data = _core.assemble(parts, n_rows, not self.raw)
         if sum(column.hashes for column in columns) > 1:
             count = _core.sum_repeats(indptr, keys, data)
@@ -200,6 +202,12 @@ class Encoder:
                     if 0 <= (key := self._value_key(column, word, False)) < 1 << self.bits:
                         found[key] = column.name, f"={word}"
         return found
+
+
+def _marked(part: Part, mark: int) -> Part:
+    """The mark goes on the keys, and leaves -1 as it is."""
+    at = {1: 0, 3: 1, 4: 3}[len(part)]
+    return (*part[:at], part[at] | mark, *part[at + 1 :])
 
 
 def _seed(column: Column) -> int:

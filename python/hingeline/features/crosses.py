@@ -73,7 +73,7 @@ class ColumnCrosses:
             yield from _choices((members[group], power) for group, power in _powers(term))
 
 
-def product_name(names: Iterable[str], joint: str) -> str:
+def product_name(names: Iterable[str]) -> str:
     """Equal names, which must be adjacent, become powers."""
     powers = ((name, len([*run])) for name, run in groupby(names))
-    return joint.join(name if power == 1 else f"{name}^{power}" for name, power in powers)
+    return " ".join(name if power == 1 else f"{name}^{power}" for name, power in powers)

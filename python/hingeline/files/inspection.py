@@ -1,12 +1,15 @@
 """What a model has learnt, by name."""
 
 from dataclasses import asdict
+from itertools import pairwise
 from math import log1p
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hingeline.engine.problem import Weights
+from hingeline.files.crossing import Origins, crosses_for
+from hingeline.files.steps import CROSSES_AT_ONCE, cuts
 from hingeline.io.atomic import writing
 from hingeline.io.options import given
 from hingeline.io.rows import Reader
@@ -32,18 +35,55 @@ def _linear_term(model: "FileModel") -> Weights:
     return model.weights or Weights(np.zeros((0, model.slots.width)), np.zeros(0))
 
 
-def names_to_keep(model: "FileModel", reader: Reader, sources: list[Source]) -> dict[int, str]:
+def _spelt(
+    model: "FileModel",
+    reader: Reader,
+    keys: np.ndarray,
+    origins: Origins,
+    sources: list[Source],
+    thorough: bool,
+) -> dict[int, str]:
+    """The names that can be found. A product's is those of its factors, joined by `*`."""
+    # Any svmlight key passes for an index, though it may be a product's.
+    guesses = not (reader.format == "svmlight" and crosses_for(model.task.goal, reader))
+    made = {key: origins.get(key, (key,)) for key in keys.tolist() if guesses or key in origins}
+    plain = np.array(sorted({key for factors in made.values() for key in factors}), np.int32)
+    names = reader.names(plain, sources, thorough)
+    return {
+        key: "*".join(sorted(names.get(factor) or f"#{factor}" for factor in factors))
+        for key, factors in made.items()
+        if any(factor in names for factor in factors)
+    }
+
+
+def _search(model: "FileModel", reader: Reader, keys: np.ndarray, sources: list[Source]) -> Origins:
+    origins: Origins = {}
+    crosses = crosses_for(model.task.goal, reader)
+    for rows in reader.read(sources, None, False) if crosses and sources and len(keys) else ():
+        assert crosses is not None
+        for start, end in pairwise(cuts(crosses.sizes(rows), CROSSES_AT_ONCE)):
+            origins |= (found := crosses.origins(rows.take(np.arange(start, end)), keys))
+            if not len(keys := np.setdiff1d(keys, [*found]).astype(np.int32)):
+                return origins
+    return origins
+
+
+def names_to_keep(
+    model: "FileModel", reader: Reader, sources: list[Source], origins: Origins
+) -> dict[int, str]:
     keys = model.slots.keys[
         largest(np.abs(_linear_term(model).coef).max(axis=0, initial=0), NAMES_KEPT)
     ]
     known = {key: model.names[key] for key in keys.tolist() if key in model.names}
-    return reader.names(keys, sources, thorough=False) | known
+    return _spelt(model, reader, keys, origins, sources, thorough=False) | known
 
 
 def _names(
     model: "FileModel", reader: Reader, keys: np.ndarray, sources: list[Source]
 ) -> list[str]:
-    names = model.names | reader.names(np.unique(keys), sources, thorough=True)
+    distinct = np.unique(keys)
+    origins = _search(model, reader, distinct, sources)
+    names = model.names | _spelt(model, reader, distinct, origins, sources, thorough=True)
     return [names.get(key) or f"#{key}" for key in keys.tolist()]
 
 

@@ -94,7 +94,7 @@ class FileModel:
             batches = reader.read(find_sources(data), labels, learn=False)
         else:
             batches = reader.read_data(data, labels)
-        return scored(batches, self.slots, self.task, self._scorer)
+        return scored(batches, reader, self.slots, self.task, self._scorer)
 
     def _scores(self, data: Any, options: dict[str, Any]) -> np.ndarray:
         parts = [scores for _, scores in self._scored(data, self._reader(options), None)]
@@ -194,7 +194,7 @@ class FileModel:
         with ExitStack() as stack:
             outputs = Outputs(predictions, raw_predictions)
             writer = Writer(outputs, stack, form, link, binary)
-            for rows, scores in scored(batches, self.slots, self.task, self._scorer):
+            for rows, scores in scored(batches, reader, self.slots, self.task, self._scorer):
                 writer.write(task, scores, rows.tags)
                 count += len(rows)
                 if evaluate:

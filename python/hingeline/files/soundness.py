@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from hingeline.files.crossing import crosses_for
 from hingeline.files.options import LOSSES, TASKS
 from hingeline.files.students import kind_of
 from hingeline.io.formats import restored_reader
@@ -31,4 +32,4 @@ def check(model: "FileModel") -> None:
     }
     for kind, values in typed.items():
         require(all(type(value) is kind for value in values), f"a {kind.__name__} is missing")
-    restored_reader(model.reader_state, Layout())
+    crosses_for(task.goal, restored_reader(model.reader_state, Layout()))

@@ -1,6 +1,7 @@
 """From a reader's rows to batches, for training and for prediction alike."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,37 +9,52 @@ import numpy as np
 from hingeline._core import Batch
 from hingeline.engine.arrays import physical_memory
 from hingeline.features.slots import Slots
+from hingeline.files.crossing import Crosses, crosses_for
 from hingeline.files.students import Scorer
 from hingeline.files.task import Task
 from hingeline.io.errors import InputError
 from hingeline.io.labels import Labels
-from hingeline.io.rows import Rows, most_rows
+from hingeline.io.rows import Reader, Rows, most_rows
 
 _SMALLEST_WIDTH = 64
+CROSSES_AT_ONCE = 1 << 20
 
 
 class Piece(NamedTuple):
     rows: Rows  # which still have keys
     order: np.ndarray  # in which to visit them
     places: np.ndarray  # where each visit's row stood in the whole
+    plain: Rows  # without their crosses
 
 
-def pieces(rows: Rows, order: np.ndarray | None, task: Task) -> Iterator[Piece]:
-    """The rows in that order, or in their own, so few at a time that their scores are small."""
+def cuts(sizes: np.ndarray, most: int) -> list[int]:
+    """Bounds of runs that pass `most` in all by no more than their first item."""
+    runs = (np.cumsum(sizes) - 1).clip(0) // most
+    return [0, *(np.flatnonzero(np.diff(runs)) + 1).tolist(), len(sizes)]
+
+
+def pieces(
+    rows: Rows, order: np.ndarray | None, task: Task, crosses: Crosses | None
+) -> Iterator[Piece]:
+    """The rows in that order, or in their own, so few at a time that all made of them is small."""
     order = np.arange(len(rows), dtype=np.int32) if order is None else order
-    if len(rows) <= (height := most_rows(len(task.outputs))):
-        yield Piece(rows, order, order)
+    if len(rows) <= (height := most_rows(len(task.outputs))) and not crosses:
+        yield Piece(rows, order, order, rows)
         return
-    for start in range(0, len(rows), height):
-        places = order[start : start + height]
-        yield Piece(rows.take(places), np.arange(len(places), dtype=np.int32), places)
+    bounds = {*range(0, len(rows), height), len(rows)}
+    if crosses:
+        bounds.update(cuts(crosses.sizes(rows)[order], CROSSES_AT_ONCE))
+    for start, end in pairwise(sorted(bounds)):
+        plain = rows.take(places := order[start:end])
+        visits = np.arange(len(places), dtype=np.int32)
+        yield Piece(crosses(plain) if crosses else plain, visits, places, plain)
 
 
 def scored(
-    batches: Iterable[Rows], slots: Slots, task: Task, scorer: Scorer
+    batches: Iterable[Rows], reader: Reader, slots: Slots, task: Task, scorer: Scorer
 ) -> Iterator[tuple[Rows, np.ndarray]]:
     for batch in batches:
-        for rows, _, _ in pieces(batch, None, task):
+        for rows, *_ in pieces(batch, None, task, crosses_for(task.goal, reader)):
             scores = scorer(Batch(slots.find(rows), True))
             yield rows, scores if rows.base is None else scores + rows.base[:, None]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from hingeline._core import Batch
 from hingeline.files.backlog import Backlog
+from hingeline.files.crossing import Origins, crosses_for
 from hingeline.files.display import Display
 from hingeline.files.feeds import CachedFeed, DirectFeed, Load, seed_of
 from hingeline.files.options import Goal, Passes
@@ -44,6 +45,7 @@ class Trainer:
     ):
         self.run, self.feed, self.goal, self.passes, self.display = run, feed, goal, passes, display
         self.backlog: Backlog | None = None  # for the progressive predictions
+        self.origins: Origins = {}  # of the first crosses, for their names
         self.knows_rows = False  # the student has learnt these very rows before
         self.announced, self._last_row = "", (run.tally.cost, run.tally.weight)
         if isinstance(feed, CachedFeed):
@@ -99,8 +101,12 @@ class Trainer:
                 task = self._task_for(task, len(load.rows))
             numbers = feed.row_numbers(load) if self.backlog and not position.passes else None
             if task is not None:
-                for rows, order, places in pieces(load.rows, load.order, task):
+                crosses = crosses_for(task.goal, feed.reader)
+                for rows, order, places, plain in pieces(load.rows, load.order, task, crosses):
+                    known = slots.width
                     slots.assign(rows)
+                    if crosses:
+                        crosses.note_new(self.origins, plain, rows, slots, known)
                     rows.width = room_for(slots, task)
                     batch = labelled(rows, task, feed.labels)
                     yield _Step(task, batch, order, None if numbers is None else numbers[places])
@@ -158,7 +164,9 @@ class Trainer:
         feed, task, position = self.feed, self.run.task, self.run.position
         assert isinstance(feed, CachedFeed) and task is not None
         count, cost, total, scorer = 0, 0.0, 0.0, kind_of(task.goal).scorer(arrays, task)
-        for rows, scores in scored(ahead(feed.held_out()), self.run.slots, task, scorer):
+        for rows, scores in scored(
+            ahead(feed.held_out()), feed.reader, self.run.slots, task, scorer
+        ):
             costs, shares = task.costs(scores, task.targets(rows.labels, feed.labels)), rows.shares
             count += int(np.count_nonzero(shares))
             cost, total = cost + float(shares @ costs), total + float(shares.sum())

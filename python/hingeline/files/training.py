@@ -9,6 +9,7 @@ from typing import Any
 
 from hingeline.files import inspection, narration
 from hingeline.files.backlog import Backlog
+from hingeline.files.crossing import crossed_names
 from hingeline.files.display import Display
 from hingeline.files.feeds import CachedFeed, DirectFeed, cache_path
 from hingeline.files.model import FileModel
@@ -72,6 +73,7 @@ def train(
         raise InputError("--exact and --resume have no progressive predictions for -p or -r.")
     if model is None:
         reader, labels = new_reader(sources, features, layout), new_labels(goal)
+        reader.tell_apart(crossed_names(goal, reader.format))
     else:
         goal = _continued(model, features, goal, passes)
         reader = restored_reader(model.reader_state, layout)
@@ -120,7 +122,7 @@ def train(
             result = run.result(trainer.reading())
         result.task.check_complete()
         result.names = model.names if model else {}
-        result.names = inspection.names_to_keep(result, feed.reader, sources)
+        result.names = inspection.names_to_keep(result, feed.reader, sources, trainer.origins)
         if invert_hash:
             inspection.write_weights(result, feed.reader, sources, invert_hash)
         if save_to is not None:

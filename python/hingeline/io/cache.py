@@ -122,6 +122,10 @@ class Cache:
         dealt = numbers[np.lexsort([permutation(len(numbers), seed), stretches])]
         return [dealt[start::count] for start in range(count)]
 
+    def heights(self, buffer: np.ndarray) -> np.ndarray:
+        """The rows in each of a buffer's blocks."""
+        return self.blocks[buffer, _N_ROWS]
+
     def row_numbers(self, buffer: np.ndarray) -> np.ndarray:
         """Of a buffer's rows, counted from 0 in the source."""
         first, count = self.blocks[buffer, _FIRST_ROW], self.blocks[buffer, _N_ROWS]

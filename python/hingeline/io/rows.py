@@ -92,10 +92,14 @@ class Reader(Protocol):
     format: str  # "vw", "svmlight" or "table"
     bits: int  # hashed keys are below 2^bits
     n_skipped: int  # bad lines
+    groups: dict[str, int]  # see io/groups.py
 
     @property
     def features(self) -> Features:
         """The options that it was made with."""
+
+    def tell_apart(self, names: list[str]) -> None:
+        """Before any reading: give these namespaces or columns groups of their own."""
 
     def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
         """Rows in the files' order, in batches that depend on nothing but the files.

@@ -1,15 +1,16 @@
 """The reader of svmlight and Vowpal Wabbit files."""
 
 import io
+import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hingeline import _core
-from hingeline.io import lines
+from hingeline.io import groups, lines
 from hingeline.io.ahead import available_cores
 from hingeline.io.errors import InputError
 from hingeline.io.labels import Labels
@@ -32,12 +33,14 @@ class TextReader:
     ignored: str = ""  # namespaces, by their initials
     base: int = 1  # svmlight: the index of a matrix's first column, 0 if the training file had it
     folded: bool = False  # svmlight: some index was too large for `bits`
+    groups: dict[str, int] = field(default_factory=dict)  # by the initial of a namespace
 
     skip_bad_lines = False
     n_skipped = 0
 
     def __post_init__(self) -> None:
         require(self.base in (0, 1) and self.folded in (0, 1), "the reader is impossible")
+        groups.check(self.groups)
         self._parser(False)  # which checks the rest
 
     @property
@@ -46,7 +49,15 @@ class TextReader:
             self.bits, "all" if self.hash_all else "strings", self.ngram, (*self.ignored,)
         )
 
-    def _parser(self, skip_bad_lines: bool) -> _core.Parser:
+    def tell_apart(self, names: list[str]) -> None:
+        numbers = groups.numbered(names, self.bits)
+        by_byte = {_initial(name): group for name, group in numbers.items()}
+        self.groups = {name: by_byte[_initial(name)] for name in names}
+
+    def _parser(self, skip_bad_lines: bool, marking: bool = True) -> _core.Parser:
+        marks = np.zeros(256, np.int32)
+        for name, group in self.groups.items():
+            marks[_initial(name)] = group << groups.mark_shift(len(self.groups))
         return _core.Parser(
             self.format == "vw",
             skip_bad_lines=skip_bad_lines,
@@ -54,6 +65,7 @@ class TextReader:
             hash_all=self.hash_all,
             ngram=self.ngram,
             ignored=self.ignored.encode(),
+            marks=marks if marking and self.groups else None,
         )
 
     def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
@@ -104,6 +116,8 @@ class TextReader:
 
         if labels is not None:
             raise InputError(f"A model from {self.format} files finds its labels only in files.")
+        if self.groups:
+            raise InputError("The model crosses namespaces, which a matrix lacks. Give it a file.")
         for piece in csr_pieces(data):
             keys = piece.indices.astype(np.int64) + (self.format == "svmlight") * self.base
             unlabelled = np.full(piece.shape[0], np.nan)
@@ -127,7 +141,7 @@ class TextReader:
                 found[key] = b"^".join([space] * bool(space) + words).decode(errors="replace")
 
         chunks = lines.chunks_of(sources) if thorough else _head_chunks(sources)
-        for _ in lines.parse(chunks, self._parser(True), then=look, naming=True):
+        for _ in lines.parse(chunks, self._parser(True, marking=False), then=look, naming=True):
             if len(found) == len(keys):
                 break
         return found
@@ -143,7 +157,11 @@ class TextReader:
         return ["svmlight text." + folding * self.folded]
 
     def state(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self)}
+        return asdict(self)
+
+
+def _initial(name: str) -> int:
+    return os.fsencode(name)[0]
 
 
 def _head_chunks(sources: list[Source]) -> Iterator[lines.Chunk]:

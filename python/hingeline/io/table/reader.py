@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hingeline.features.columns import Column, Encoder
+from hingeline.io import groups
 from hingeline.io.errors import InputError, shown
 from hingeline.io.formats import DEFAULT_BITS
 from hingeline.io.labels import Labels
@@ -41,6 +42,7 @@ class TableReader:
         self.columns, self.by_name = columns, by_name
         self.bits, self.n_skipped = features.bits or DEFAULT_BITS["table"], 0
         self.encoder = Encoder(self.bits, features.ngram or 1, sum(len(c.keys) for c in columns))
+        self.groups: dict[str, int] = {}  # by the words that name columns
         self.has_target = False  # of the last table
         # If not None, the names of the hashed keys in the last rows.
         self.words: dict[int, tuple[str, str]] | None = None
@@ -62,7 +64,13 @@ class TableReader:
         }
         columns = [Column(**column | {"keys": dict(column["keys"])}) for column in state["columns"]]
         layout = replace(layout, missing=(*dict.fromkeys([*state["missing"], *layout.missing]),))
-        return cls(Features(**options), layout, columns, state["by_name"])
+        reader = cls(Features(**options), layout, columns, state["by_name"])
+        reader.groups = dict(state.get("groups", {}))
+        groups.check(reader.groups)
+        return reader
+
+    def tell_apart(self, names: list[str]) -> None:
+        self.groups = groups.numbered(names, self.bits, spare_bits=1)  # for the named keys
 
     def state(self) -> dict[str, Any]:
         options = {
@@ -71,7 +79,7 @@ class TableReader:
         columns = [vars(column) | {"keys": dict(column.keys)} for column in self.columns]
         # Forgetting --missing would be no error, only -200 read as a number. So it is kept.
         kept = {"by_name": self.by_name, "missing": [*self.layout.missing], "columns": columns}
-        return {"format": "table", "features": options} | kept
+        return {"format": "table", "features": options, "groups": dict(self.groups)} | kept
 
     # ---- Reading ----
 
@@ -86,6 +94,7 @@ class TableReader:
         is_first = not self.columns
         if is_first:
             self.columns, self.by_name = schema.plan(table, self.features), table.names is not None
+            self.groups = schema.group(self.columns, table, self.groups)
             self._notes = [f"{table.name}: {'; '.join(table.notes)}."] * bool(table.notes)
         features = [c for c in self.columns if c.role == "feature" and (c.kind or learn)]
         others = [c for c in self.columns if c.role in ("target", "weight") and labels is not None]
@@ -100,7 +109,10 @@ class TableReader:
             values, labels, weights, n_bad = scan.read(block)
             self.n_skipped += block.n_skipped + n_bad
             if len(labels):
-                rows = Rows(*self.encoder.encode(values, len(labels), learn), labels, weights)
+                shift = groups.mark_shift(len(self.groups))
+                rows = Rows(
+                    *self.encoder.encode(values, len(labels), learn, shift), labels, weights
+                )
                 rows.done = block.done
                 if self.words is not None:
                     self.words = self.encoder.hashed_names(values)
@@ -131,9 +143,9 @@ class TableReader:
 
     def names(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
         found, wanted = self.named(), keys[self.is_hashed(keys)]
-        searched = (sources if thorough else sources[:1]) if len(wanted) else []
+        hashed = [c for c in self.columns if c.role == "feature" and c.hashes]
+        searched = (sources if thorough else sources[:1]) if len(wanted) and hashed else []
         for _, table in opening.tables(searched, self.layout, self._expected):
-            hashed = [c for c in self.columns if c.role == "feature" and c.hashes]
             places = schema.match(self.columns, self.by_name, table, hashed)
             scan = Scan(table, self.layout, {c: places[c] for c in hashed}, None, False, False)
             for block in scan.blocks(self.encoder.ngram) if thorough else [table.sample]:

@@ -98,6 +98,17 @@ def plan(table: Table, features: Features) -> list[Column]:
     return columns
 
 
+def group(columns: list[Column], table: Table, groups: dict[str, int]) -> dict[str, int]:
+    """Put the columns that crosses name in their groups. Two names for one column share theirs."""
+    index, shared = _Index(names_of(table)), {}
+    for name, number in groups.items():
+        column = columns[_places(name, "quadratic", table, index)[0]]
+        if column.role != "feature":
+            raise InputError(f"{shown(column.name)} is no feature, and so cannot be crossed.")
+        shared[name] = column.group = column.group or number
+    return shared
+
+
 def match(
     columns: list[Column], by_name: bool, table: Table, needed: list[Column]
 ) -> dict[Column, int]:
