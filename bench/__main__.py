@@ -18,6 +18,7 @@ SUITES = {
     "race": "Time to within 0.1% of the optimum, against the fastest peer",
     "files": "The command line, against Vowpal Wabbit",
     "feature_maps": "Kernel approximations, and fit through them, against scikit-learn",
+    "crosses": "Feature crosses, against scikit-learn and Vowpal Wabbit",
     "kernel_machines": "SVC, SVR and LocalSVC, against scikit-learn and scikit-learn-intelex",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",

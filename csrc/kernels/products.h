@@ -39,6 +39,9 @@ INLINE int32_t key_of(const hl_crosses *crosses, int64_t index) {
     return (int32_t)(crosses->groups ? index : index & (((int64_t)1 << crosses->shift) - 1));
 }
 
+/* One bare scramble will not do, as it often turns 2 k into twice what it makes of k. */
+INLINE uint32_t code_of(uint64_t key) { return (uint32_t)scramble(random_bits(&key)); }
+
 /* Leaves the size of group g in counts[g], and returns their sum. */
 INLINE int64_t count_groups(const hl_crosses *crosses, Row x, int keeps_zeros, int64_t *counts) {
     int64_t total = 0;
@@ -90,7 +93,7 @@ INLINE void take_entries(const hl_crosses *crosses, Row x, Grouped row, hl_cross
         row.keys[to] = key_of(crosses, index);
         if (out.indices) out.indices[at] = row.keys[to];
         ((value_t *)out.values)[at++] = row.values[to] = x.values[e];
-        if (!crosses->groups) row.codes[to] = (uint32_t)scramble(row.keys[to] + (uint64_t)1);
+        if (!crosses->groups) row.codes[to] = code_of(row.keys[to]);
         else if (out.indices) {
             uint64_t later = row.codes[to] = crosses->followers[index];
             for (int64_t r = 2; r <= crosses->degree; r++)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import combinations
 
 import numpy as np
 
@@ -107,10 +108,12 @@ _cached = lru_cache(4)(Crosses)
 
 
 def crosses_for(goal: Goal, reader: Reader) -> Crosses | None:
-    """A reader of tables knows its groups only once it has read some rows."""
+    """A reader knows its groups and centres only once it has read some rows."""
     groups = reader.groups
     crosses = tuple(
         tuple(None if name == WILDCARD else groups[name] for name in cross)
         for cross in _factors(goal, reader.format)
     )
+    if reader.is_centred:  # it takes their pairs too for centred triples to add up to x y z
+        crosses += tuple(pair for cross in crosses for pair in combinations(cross, 2))
     return _cached(crosses, len(groups), reader.bits) if crosses else None

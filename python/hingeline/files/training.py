@@ -73,7 +73,8 @@ def train(
         raise InputError("--exact and --resume have no progressive predictions for -p or -r.")
     if model is None:
         reader, labels = new_reader(sources, features, layout), new_labels(goal)
-        reader.tell_apart(crossed_names(goal, reader.format))
+        if goal.quadratic or goal.cubic:
+            reader.expect_crosses(crossed_names(goal, reader.format), not goal.noconstant)
     else:
         goal = _continued(model, features, goal, passes)
         reader = restored_reader(model.reader_state, layout)

@@ -98,8 +98,12 @@ class Reader(Protocol):
     def features(self) -> Features:
         """The options that it was made with."""
 
-    def tell_apart(self, names: list[str]) -> None:
-        """Before any reading: give these namespaces or columns groups of their own."""
+    @property
+    def is_centred(self) -> bool:
+        """Might its values be deviations from some centre?"""
+
+    def expect_crosses(self, names: list[str], may_centre: bool) -> None:
+        """Before any reading. These namespaces or columns get groups of their own."""
 
     def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
         """Rows in the files' order, in batches that depend on nothing but the files.

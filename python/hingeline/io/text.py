@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hingeline import _core
+from hingeline.features import centres
 from hingeline.io import groups, lines
 from hingeline.io.ahead import available_cores
 from hingeline.io.errors import InputError
@@ -34,6 +35,8 @@ class TextReader:
     base: int = 1  # svmlight: the index of a matrix's first column, 0 if the training file had it
     folded: bool = False  # svmlight: some index was too large for `bits`
     groups: dict[str, int] = field(default_factory=dict)  # by the initial of a namespace
+    # By marked key. None until the first rows have shown them.
+    centres: list[tuple[int, float]] | None = field(default_factory=list)
 
     skip_bad_lines = False
     n_skipped = 0
@@ -41,6 +44,8 @@ class TextReader:
     def __post_init__(self) -> None:
         require(self.base in (0, 1) and self.folded in (0, 1), "the reader is impossible")
         groups.check(self.groups)
+        sound = all(0 <= key < 2**31 and abs(value) < 1e39 for key, value in self.centres or ())
+        require(sound, "a centre is impossible")
         self._parser(False)  # which checks the rest
 
     @property
@@ -49,7 +54,12 @@ class TextReader:
             self.bits, "all" if self.hash_all else "strings", self.ngram, (*self.ignored,)
         )
 
-    def tell_apart(self, names: list[str]) -> None:
+    @property
+    def is_centred(self) -> bool:
+        return bool(self.centres)
+
+    def expect_crosses(self, names: list[str], may_centre: bool) -> None:
+        self.centres = None if may_centre else []
         numbers = groups.numbered(names, self.bits)
         by_byte = {_initial(name): group for name, group in numbers.items()}
         self.groups = {name: by_byte[_initial(name)] for name in names}
@@ -82,7 +92,9 @@ class TextReader:
             elif len(rows):
                 rows = self._labelled(rows, piece, labels)
             if len(rows):
-                yield rows
+                if learn and self.centres is None:
+                    self.centres = centres.measure(rows)
+                yield centres.subtract(rows, self.centres or [])
 
     def _labelled(self, rows: Rows, piece: lines.Piece, labels: Labels) -> Rows:
         spell: Callable[[], list[str]] = partial(lines.split_lines, piece.parsed.labels)
@@ -122,9 +134,16 @@ class TextReader:
             keys = piece.indices.astype(np.int64) + (self.format == "svmlight") * self.base
             unlabelled = np.full(piece.shape[0], np.nan)
             rows = Rows(piece.indptr.astype(np.int32), keys, piece.data.astype(float), unlabelled)
-            yield self._fold(rows, int(keys.max(initial=0)))
+            yield centres.subtract(self._fold(rows, int(keys.max(initial=0))), self.centres or [])
 
     def names(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
+        names = self._spellings(keys, sources, thorough)
+        for marked, centre in self.centres or ():
+            if (key := marked % (1 << self.bits)) in names:
+                names[key] = f"({names[key]}{-centre:+.15g})"
+        return names
+
+    def _spellings(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
         if self.format == "svmlight":
             return {key: str(key) for key in keys.tolist()}
         found: dict[int, str] = {}
@@ -150,6 +169,11 @@ class TextReader:
         return np.full(len(keys), self.format == "vw" or self.folded)
 
     def describe(self) -> list[str]:
+        count = len(self.centres or ())
+        centring = f"Features that are centred ahead of their crosses: {count:,}."
+        return self._describe_format() + [centring] * (count > 0)
+
+    def _describe_format(self) -> list[str]:
         if self.format == "vw":
             grams = f", with n-grams up to {self.ngram}" * (self.ngram > 1)
             return [f"Vowpal Wabbit text, hashed into {self.bits} bits{grams}."]

@@ -34,7 +34,7 @@ _HEADINGS = {
 class TableReader:
     """A hashed key is below 2^bits. From there up, keys are numbered as their features appear."""
 
-    format = "table"
+    format, is_centred = "table", True
 
     def __init__(self, features: Features, layout: Layout, columns: list[Column], by_name: bool):
         opening.check(layout)
@@ -69,7 +69,7 @@ class TableReader:
         groups.check(reader.groups)
         return reader
 
-    def tell_apart(self, names: list[str]) -> None:
+    def expect_crosses(self, names: list[str], may_centre: bool) -> None:
         self.groups = groups.numbered(names, self.bits, spare_bits=1)  # for the named keys
 
     def state(self) -> dict[str, Any]:
