@@ -117,7 +117,8 @@ def test_adult(data_file):
     assert figures["rows"] == 16_281 and figures["accuracy"] >= 0.85
 
 
-def test_bike_sharing(data_file):
+@pytest.mark.parametrize(("quadratic", "rmse", "rmsle"), [((), 110, 0.70), ("::", 70, 0.45)])
+def test_bike_sharing(data_file, quadratic, rmse, rmsle):
     frame = pd.read_csv(data_file("bike-hour.csv.gz"))
     frame[:16_000].to_csv("t.csv", index=False)
     figures = train(
@@ -126,8 +127,9 @@ def test_bike_sharing(data_file):
         log_target=True,
         categorical="holiday,hr,mnth,season,weathersit,weekday,workingday,yr",
         ignore="instant,dteday,casual,registered",
+        quadratic=quadratic,
     ).evaluate(frame[16_000:])
-    assert figures["rmse"] <= 110 and figures["rmsle"] <= 0.70
+    assert figures["rmse"] <= rmse and figures["rmsle"] <= rmsle
 
 
 def test_reviews_sorted_by_label(data_file):
