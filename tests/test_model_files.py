@@ -150,6 +150,7 @@ VICTIMS = {
     "averaged": lambda: (SGDRegressor(average=True, tol=None, **SCHEDULE).fit(X, Y), X),
     "wide": lambda: (SGDRegressor(random_state=np.random.RandomState(0)).fit(WIDE, Y), WIDE),
     "sparsified": lambda: (SGDOneClassSVM().fit(X).sparsify(), X),
+    "crossed": lambda: (SGDRegressor(interactions=[(0, [0, 1])]).fit(X, Y), X),
     "ranker": lambda: (SGDRanker().partial_fit(WIDE[:, :80], Y), WIDE[:, :80]),
 }
 

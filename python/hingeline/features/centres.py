@@ -34,7 +34,7 @@ def subtract(rows: Rows, centres: list[tuple[int, float]]) -> Rows:
     keys, values = (np.tile(column, len(rows)) for column in zip(*centres, strict=True))
     added = len(centres) * np.arange(len(rows) + 1, dtype=np.int32)
     parts = [
-        (added, keys.astype(np.int32), -values),
+        (added, keys.astype(np.int32), -values.astype(np.float64)),
         (rows.indptr, rows.indices, rows.data.astype(np.float64, copy=False)),
     ]
     indptr, keys, data = _core.assemble(parts, len(rows), False)

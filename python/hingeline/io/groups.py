@@ -4,6 +4,8 @@ They count from 1, and all other features are in group 0. A reader marks each ke
 the highest bits of the int32, so that rows and caches need no further array.
 """
 
+from collections.abc import Iterable
+
 from hingeline.io.errors import InputError
 from hingeline.io.soundness import require
 
@@ -26,6 +28,7 @@ def numbered(names: list[str], bits: int, spare_bits: int = 0) -> dict[str, int]
     return {name: group for group, name in enumerate(names, 1)}
 
 
-def check(groups: dict[str, int]) -> None:
-    sound = all(type(group) is int and 0 < group <= len(groups) for group in groups.values())
+def check(groups: dict[str, int], in_use: Iterable[int] = ()) -> None:
+    numbers = *groups.values(), *in_use
+    sound = all(type(group) is int and 0 <= group <= len(groups) for group in numbers)
     require(sound and len(groups) <= MOST_GROUPS, "the groups of the crosses are impossible")

@@ -66,7 +66,7 @@ class TableReader:
         layout = replace(layout, missing=(*dict.fromkeys([*state["missing"], *layout.missing]),))
         reader = cls(Features(**options), layout, columns, state["by_name"])
         reader.groups = dict(state.get("groups", {}))
-        groups.check(reader.groups)
+        groups.check(reader.groups, [column.group for column in columns])
         return reader
 
     def expect_crosses(self, names: list[str], may_centre: bool) -> None:
