@@ -192,7 +192,10 @@ def test_a_stopped_run_leaves_the_old_model_and_a_checkpoint(here, stop):
         while not (here / "c").exists() and child.poll() is None:
             time.sleep(0.01)
         child.send_signal(stop)
-        assert child.stderr.read() == b"" and child.wait() in (130, -stop)
+        try:
+            assert child.communicate(timeout=60)[1] == b"" and child.returncode in (130, -stop)
+        finally:
+            child.kill()
     assert (here / "m").read_text() == "the old model"
     assert hingeline.load("c").evaluate("a.vw")["accuracy"] > 0.9
 

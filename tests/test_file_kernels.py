@@ -93,3 +93,10 @@ def test_options_that_would_be_ignored_are_refused(here, capfd, options, message
     rings(here / "a.svm", 2, 50)
     status, _, err = command(capfd, f"train a.svm {options}")
     assert status == 1 and message in err
+
+
+@pytest.mark.parametrize("options", [{"nn": 3}, {"ksvm": True}, {"feature_map": "rbf"}], ids=str)
+def test_crosses_feed_every_kind_of_model(here, options):
+    path = rings(here / "a.svm", 2)[0]
+    files.train(path, quadratic="::", save_to="m", **options, passes=1)
+    assert hingeline.load("m").evaluate(path)["accuracy"] > 0.9

@@ -97,7 +97,8 @@ def from_file(name, lines, **options):
 
 ESTIMATORS |= {
     "kernel-svc": kernel("SVC", WORDS, probability=True, random_state=0),
-    "hidden-layer": estimator("SGDClassifier", X, GRADES, True, hidden_units=3, dropout=True),
+    "hidden-layer": estimator("SGDClassifier", X, GRADES, True, hidden_units=3, dropout=0.5),
+    "crossed": estimator("SGDRegressor", X, Y, interactions=2),
     "kernel-svr": kernel("SVR", Y, kernel="poly"),
     "kernel-local": kernel("LocalSVC", GRADES, cell_size=20, random_state=0),
     "mapped-nystroem": estimator(
@@ -122,6 +123,8 @@ FILE_MODELS = {
     "file-exact": from_file("a.svm", SVMLIGHT, exact=True),
     "file-machine": from_file("a.svm", SVMLIGHT, ksvm=True, kernel="rbf"),
     "file-layer": from_file("a.vw", VW, nn=3),
+    "file-crossed": from_file("a.vw", VW, quadratic="ab", cubic="aaa"),
+    "file-crossed-table": from_file("a.csv", CSV, target="grade", quadratic="size,kind"),
     "file-fourier": from_file("a.svm", SVMLIGHT, feature_map="rbf", components=8),
     "file-nystroem": from_file("a.vw", VW, feature_map="nystroem", components=8),
 }

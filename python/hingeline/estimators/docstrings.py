@@ -21,6 +21,8 @@ _ENTRIES = {
     "fit_intercept": "bool\nWhether to learn an intercept.",
     "hidden_units": "int\nSize of a tanh layer beside the linear term; 0 for none. With one, `fit` "
     "ends when `n_iter_no_change` epochs gain at most `tol` times the best constant's loss.",
+    "interactions": "int, list of tuples or None\nProducts of columns, made a block at a time: all "
+    'up to this degree, or those listed, as in `[("a", "b"), (0, [1, 2])]`.',
     "l1_ratio": "float\nShare of L1 in the elastic net.",
     "learning_rate": 'str\n"auto" finds the optimum on any scaling of the data. "optimal", '
     '"invscaling", "constant", "adaptive", "pa1" and "pa2" give scikit-learn\'s models.',
@@ -66,6 +68,7 @@ _ENTRIES = {
     "hidden_coef_": "ndarray of shape (hidden_units, n_features)\nThe hidden units' weights.",
     "hidden_intercept_": "ndarray of shape (hidden_units,)\nThe hidden units' intercepts.",
     "history_": 'dict of ndarray\n"objective" and, with validation, "validation_score" by epoch.',
+    "interactions_": "int or tuple\nThe degree, or the crosses by position, if there are any.",
     "intercept_": "ndarray of shape (n_outputs,)\nThe intercepts.",
     "n_features_in_": "int\nNumber of columns.",
     "n_iter_": "int\nEpochs run by the slowest class.",

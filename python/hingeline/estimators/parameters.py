@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from hingeline._core import MOST_FACTORS
 from hingeline.engine.hidden import MOST_UNITS
 
 
@@ -56,6 +57,7 @@ POSITIVE = between(0, inf, "()")
 NON_NEGATIVE = between(0, inf)
 FINITE = between(-inf, inf, "()")
 _RANDOM_STATE = Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+_LIST = Allowed("a list of tuples of columns", lambda value: isinstance(value, (list, tuple)))
 _TRANSFORMER = Allowed(
     "an instance of a scikit-learn transformer",
     lambda v: (
@@ -77,6 +79,7 @@ SHARED_RULES = {
     "feature_map": NONE | _TRANSFORMER,
     "fit_intercept": BOOLEAN,
     "hidden_units": integer(0, MOST_UNITS + 1),
+    "interactions": NONE | integer(1, MOST_FACTORS + 1) | _LIST,
     "intercept_scaling": POSITIVE | NONE,
     "l1_ratio": between(0, 1, "[]") | NONE,
     "max_iter": integer(1),

@@ -11,6 +11,7 @@ from hingeline.engine.settings import Settings
 from hingeline.estimators.classification import OnlineClassifier
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.hidden import HiddenLayerModel
+from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
 
@@ -29,12 +30,13 @@ class WeightedClassifier(OnlineClassifier, SupervisedSGD):
     "hidden_coef_",
     "hidden_intercept_",
     "output_coef_",
+    "interactions_",
     "feature_map_",
     loss='str\n"hinge" (a linear SVM), "log_loss" (logistic regression), "multinomial" (softmax), '
     '"modified_huber", '
     '"squared_hinge", "perceptron", or a regression loss that then fits -1 and +1.',
 )
-class SGDClassifier(HiddenLayerModel, WeightedClassifier):
+class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
     """A linear classifier trained by stochastic updates; a drop-in for scikit-learn's."""
 
     loss_functions: ClassVar = (
@@ -80,6 +82,7 @@ class SGDClassifier(HiddenLayerModel, WeightedClassifier):
         positive: bool = False,
         hidden_units: int = 0,
         dropout: float = 0.0,
+        interactions: Any = None,
         feature_map: Any = None,
     ):
         self.loss = loss
@@ -106,6 +109,7 @@ class SGDClassifier(HiddenLayerModel, WeightedClassifier):
         self.positive = positive
         self.hidden_units = hidden_units
         self.dropout = dropout
+        self.interactions = interactions
         self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:

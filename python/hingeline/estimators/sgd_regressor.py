@@ -6,6 +6,7 @@ from hingeline.engine.losses import REGRESSION_LOSSES, make_loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.hidden import HiddenLayerModel
+from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.regression import OnlineRegressor
 from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
@@ -17,11 +18,12 @@ from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_
     "hidden_coef_",
     "hidden_intercept_",
     "output_coef_",
+    "interactions_",
     "feature_map_",
     loss='str\n"squared_error", "huber", "epsilon_insensitive", "squared_epsilon_insensitive", '
     '"quantile", or "poisson", whose predictions are exp(w.x + b).',
 )
-class SGDRegressor(HiddenLayerModel, OnlineRegressor, SupervisedSGD):
+class SGDRegressor(CoefNames, HiddenLayerModel, OnlineRegressor, SupervisedSGD):
     """A linear regressor trained by stochastic updates; a drop-in for scikit-learn's."""
 
     loss_functions: ClassVar = (
@@ -61,6 +63,7 @@ class SGDRegressor(HiddenLayerModel, OnlineRegressor, SupervisedSGD):
         quantile: float = 0.5,
         hidden_units: int = 0,
         dropout: float = 0.0,
+        interactions: Any = None,
         feature_map: Any = None,
     ):
         self.loss = loss
@@ -86,6 +89,7 @@ class SGDRegressor(HiddenLayerModel, OnlineRegressor, SupervisedSGD):
         self.quantile = quantile
         self.hidden_units = hidden_units
         self.dropout = dropout
+        self.interactions = interactions
         self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:

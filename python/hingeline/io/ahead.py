@@ -1,5 +1,6 @@
 """Work on a stream's next items while the caller uses this one."""
 
+import _thread
 import os
 import threading
 from collections.abc import Callable, Generator, Iterable
@@ -24,8 +25,8 @@ def map_ahead(
 ) -> Generator[Result, None, None]:
     """`map(work, items)` on other threads: in order, and at most n_threads + 1 items ahead.
 
-    The threads take turns at drawing the items too. They are daemons and are never waited for,
-    since one may be reading from a pipe that stays silent.
+    The threads take turns at drawing the items too. They are never waited for, since
+    one may be reading from a pipe that stays silent.
     """
     source, drawing, stopped = iter(items), threading.Lock(), threading.Event()
     permits = threading.Semaphore(n_threads + 1)
@@ -49,7 +50,8 @@ def map_ahead(
                 source.close()
 
     for _ in range(n_threads):
-        threading.Thread(target=run, daemon=True).start()
+        # A Thread object has a finaliser, which would now and then swallow a Ctrl-C.
+        _thread.start_new_thread(run, ())
     try:
         while True:
             result, error = outcomes.get().get()

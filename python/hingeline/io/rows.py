@@ -92,10 +92,18 @@ class Reader(Protocol):
     format: str  # "vw", "svmlight" or "table"
     bits: int  # hashed keys are below 2^bits
     n_skipped: int  # bad lines
+    groups: dict[str, int]  # see io/groups.py
 
     @property
     def features(self) -> Features:
         """The options that it was made with."""
+
+    @property
+    def is_centred(self) -> bool:
+        """Might its values be deviations from some centre?"""
+
+    def expect_crosses(self, names: list[str], may_centre: bool) -> None:
+        """Before any reading. These namespaces or columns get groups of their own."""
 
     def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
         """Rows in the files' order, in batches that depend on nothing but the files.

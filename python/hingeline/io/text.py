@@ -1,15 +1,17 @@
 """The reader of svmlight and Vowpal Wabbit files."""
 
 import io
+import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hingeline import _core
-from hingeline.io import lines
+from hingeline.features import centres
+from hingeline.io import groups, lines
 from hingeline.io.ahead import available_cores
 from hingeline.io.errors import InputError
 from hingeline.io.labels import Labels
@@ -32,12 +34,18 @@ class TextReader:
     ignored: str = ""  # namespaces, by their initials
     base: int = 1  # svmlight: the index of a matrix's first column, 0 if the training file had it
     folded: bool = False  # svmlight: some index was too large for `bits`
+    groups: dict[str, int] = field(default_factory=dict)  # by the initial of a namespace
+    # By marked key. None until the first rows have shown them.
+    centres: list[tuple[int, float]] | None = field(default_factory=list)
 
     skip_bad_lines = False
     n_skipped = 0
 
     def __post_init__(self) -> None:
         require(self.base in (0, 1) and self.folded in (0, 1), "the reader is impossible")
+        groups.check(self.groups)
+        sound = all(0 <= key < 2**31 and abs(value) < 1e39 for key, value in self.centres or ())
+        require(sound, "a centre is impossible")
         self._parser(False)  # which checks the rest
         self.check_source: Callable[[Source], None] = lambda source: None
 
@@ -47,7 +55,20 @@ class TextReader:
             self.bits, "all" if self.hash_all else "strings", self.ngram, (*self.ignored,)
         )
 
-    def _parser(self, skip_bad_lines: bool) -> _core.Parser:
+    @property
+    def is_centred(self) -> bool:
+        return bool(self.centres)
+
+    def expect_crosses(self, names: list[str], may_centre: bool) -> None:
+        self.centres = None if may_centre else []
+        numbers = groups.numbered(names, self.bits)
+        by_byte = {_initial(name): group for name, group in numbers.items()}
+        self.groups = {name: by_byte[_initial(name)] for name in names}
+
+    def _parser(self, skip_bad_lines: bool, marking: bool = True) -> _core.Parser:
+        marks = np.zeros(256, np.int32)
+        for name, group in self.groups.items():
+            marks[_initial(name)] = group << groups.mark_shift(len(self.groups))
         return _core.Parser(
             self.format == "vw",
             skip_bad_lines=skip_bad_lines,
@@ -55,6 +76,7 @@ class TextReader:
             hash_all=self.hash_all,
             ngram=self.ngram,
             ignored=self.ignored.encode(),
+            marks=marks if marking and self.groups else None,
         )
 
     def read(self, sources: list[Source], labels: Labels | None, learn: bool) -> Iterator[Rows]:
@@ -73,7 +95,9 @@ class TextReader:
             elif len(rows):
                 rows = self._labelled(rows, piece, labels)
             if len(rows):
-                yield rows
+                if learn and self.centres is None:
+                    self.centres = centres.measure(rows)
+                yield centres.subtract(rows, self.centres or [])
 
     def _labelled(self, rows: Rows, piece: lines.Piece, labels: Labels) -> Rows:
         spell: Callable[[], list[str]] = partial(lines.split_lines, piece.parsed.labels)
@@ -107,13 +131,22 @@ class TextReader:
 
         if labels is not None:
             raise InputError(f"A model from {self.format} files finds its labels only in files.")
+        if self.groups:
+            raise InputError("The model crosses namespaces, which a matrix lacks. Give it a file.")
         for piece in csr_pieces(data):
             keys = piece.indices.astype(np.int64) + (self.format == "svmlight") * self.base
             unlabelled = np.full(piece.shape[0], np.nan)
             rows = Rows(piece.indptr.astype(np.int32), keys, piece.data.astype(float), unlabelled)
-            yield self._fold(rows, int(keys.max(initial=0)))
+            yield centres.subtract(self._fold(rows, int(keys.max(initial=0))), self.centres or [])
 
     def names(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
+        names = self._spellings(keys, sources, thorough)
+        for marked, centre in self.centres or ():
+            if (key := marked % (1 << self.bits)) in names:
+                names[key] = f"({names[key]}{-centre:+.15g})"
+        return names
+
+    def _spellings(self, keys: np.ndarray, sources: list[Source], thorough: bool) -> dict[int, str]:
         if self.format == "svmlight":
             return {key: str(key) for key in keys.tolist()}
         found: dict[int, str] = {}
@@ -130,7 +163,7 @@ class TextReader:
                 found[key] = b"^".join([space] * bool(space) + words).decode(errors="replace")
 
         chunks = lines.chunks_of(sources) if thorough else _head_chunks(sources)
-        for _ in lines.parse(chunks, self._parser(True), then=look, naming=True):
+        for _ in lines.parse(chunks, self._parser(True, marking=False), then=look, naming=True):
             if len(found) == len(keys):
                 break
         return found
@@ -139,6 +172,11 @@ class TextReader:
         return np.full(len(keys), self.format == "vw" or self.folded)
 
     def describe(self) -> list[str]:
+        count = len(self.centres or ())
+        centring = f"Features that are centred ahead of their crosses: {count:,}."
+        return self._describe_format() + [centring] * (count > 0)
+
+    def _describe_format(self) -> list[str]:
         if self.format == "vw":
             grams = f", with n-grams up to {self.ngram}" * (self.ngram > 1)
             return [f"Vowpal Wabbit text, hashed into {self.bits} bits{grams}."]
@@ -146,7 +184,11 @@ class TextReader:
         return ["svmlight text." + folding * self.folded]
 
     def state(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self)}
+        return asdict(self)
+
+
+def _initial(name: str) -> int:
+    return os.fsencode(name)[0]
 
 
 def _head_chunks(sources: list[Source]) -> Iterator[lines.Chunk]:
