@@ -43,7 +43,7 @@ def exact(folder: Path) -> None:
             options = "--exact", "--loss_function", loss, "-f", folder / "model"
             run = python(*hingeline("train", folder / "data", *options))
             summary = load(folder / "model").summary
-            best = LinearSVC(loss=loss, tol=1e-6).fit(X, y).history_["objective"][-1] / len(y)
+            best = LinearSVC(loss=loss, tol=1e-5).fit(X, y).history_["objective"][-1] / len(y)
             print(
                 f"--exact on raw Covertype sorted by label, {title}, {loss}: excess "
                 f"{summary['objective'] / best - 1:.4%}, {summary['passes']} epochs, "

@@ -45,12 +45,13 @@ def main() -> None:
         for note, model, n_rows in models:
             taken = seconds(partial(model.fit, X[:n_rows], y[:n_rows]))
             points.append((taken, accuracy := model.score(X[-N_TEST:], y[-N_TEST:])))
-            axes.annotate(note, points[-1], (5, -10), textcoords="offset points", fontsize=8)
+            offset = (4, 6) if kind in ("hidden layer", "Fourier features") else (4, -11)
+            axes.annotate(note, points[-1], offset, textcoords="offset points", fontsize=8)
             print(f"| {kind}{', ' * bool(note)}{note} | {taken:.1f} | {accuracy:.3f} |", flush=True)
         axes.semilogx(*np.transpose(points), "o-", label=kind)
     axes.set(xlabel="seconds to fit, on one thread", ylabel="test accuracy", title="Covertype")
     axes.margins(0.1)
-    axes.legend()
+    axes.legend(loc="upper left")
     (CACHE / "results").mkdir(parents=True, exist_ok=True)
     figure.savefig(CACHE / "results" / "non-linear.png", dpi=100)
 
