@@ -57,7 +57,6 @@ def small_buffers(monkeypatch):
     from hingeline.io import cache, lines
 
     monkeypatch.setattr(lines, "CHUNK_SIZE", 16 << 10)
-    monkeypatch.setattr(lines, "THREADED_CHUNKS", 1)
     monkeypatch.setattr(cache, "BLOCK_SIZE", 1 << 10)
     monkeypatch.setattr(cache, "IN_MEMORY", 32 << 10)
     monkeypatch.setattr(feeds, "WINDOW", 64 << 10)

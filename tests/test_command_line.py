@@ -256,6 +256,6 @@ def test_a_glob_does_not_take_in_its_own_cache(here, run):
 
 @pytest.mark.parametrize("options", ["--probabilities", "--oaa 2", "--loss_function hinge"])
 def test_a_line_for_each_row_while_a_stream_has_shown_one_class(here, options):
-    text = b"| a\n" * 600_000 + b"1 t| a\n" * 1_400_000 + b"2 | b\n"
+    text = b"| a\n" * 600_000 + b"1 t| a\n" * 400_000 + b"2 | b\n"
     ended = process(f"train --no-shuffle --quiet -p - {options}", input=text)
-    assert (ended.returncode, ended.stdout.count(b"\n")) == (0, 2_000_001)
+    assert (ended.returncode, ended.stdout.count(b"\n")) == (0, 1_000_001)

@@ -3,7 +3,6 @@
 import codecs
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from hingeline import _core
@@ -13,7 +12,6 @@ from hingeline.io.sources import Source, Stream
 
 LONGEST_LINE = 64 << 20
 CHUNK_SIZE = 2 << 20
-THREADED_CHUNKS = 4  # times as large after the first, as each hand-over waits for the GIL
 _ROOM_AFTER = 1 + _core.TEXT_PADDING  # for a last line's missing end, too
 
 _FAULTS = {
@@ -49,17 +47,12 @@ class Chunk:
 
 
 def cut(
-    stream: Stream,
-    name: str,
-    done: Callable[[], float] = lambda: 0.0,
-    size: int | None = None,
-    growth: int = 1,
+    stream: Stream, name: str, done: Callable[[], float] = lambda: 0.0, size: int | None = None
 ) -> Iterator[Chunk]:
     spares: list[bytearray] = []
     rest, is_first, at_end = b"", True, False
     while not at_end:
-        usual = (size or CHUNK_SIZE) * (1 if is_first else growth)
-        room = min(max(usual, 2 * len(rest)), LONGEST_LINE + 2)
+        room = min(max(size or CHUNK_SIZE, 2 * len(rest)), LONGEST_LINE + 2)
         buffer = spares.pop() if spares else bytearray()
         if len(buffer) < room + _ROOM_AFTER:
             buffer = bytearray(room + _ROOM_AFTER)
@@ -81,12 +74,11 @@ def cut(
             is_first = False
 
 
-def chunks_of(sources: list[Source], growth: int = 1) -> Iterator[Chunk]:
+def chunks_of(sources: list[Source]) -> Iterator[Chunk]:
     total, before = sum(source.size for source in sources) or 1, 0
     for source in sources:
         with source.open() as stream:
-            done = partial(lambda at, stream: (at + stream.position) / total, before, stream)
-            yield from cut(stream, source.name, done, growth=growth)
+            yield from cut(stream, source.name, lambda: (before + stream.position) / total)  # noqa: B023
         before += source.size
 
 

@@ -84,8 +84,7 @@ class TextReader:
             self.check_source(source)
         self.n_skipped, n_threads = 0, min(available_cores(), _MOST_THREADS)
         parser = self._parser(self.skip_bad_lines)
-        chunks = lines.chunks_of(sources, lines.THREADED_CHUNKS)
-        for piece in lines.parse(chunks, parser, n_threads, self._to_rows):
+        for piece in lines.parse(lines.chunks_of(sources), parser, n_threads, self._to_rows):
             rows = piece.extra
             self.n_skipped += piece.parsed.n_skipped
             if learn:
