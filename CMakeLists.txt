@@ -6,6 +6,18 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 option(HINGELINE_WERROR "Treat warnings in csrc/ as errors" OFF)
 
+if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM" OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "hingeline needs a 64-bit target, and GCC or Clang (on Windows, clang-cl).")
+endif()
+
+# clang-cl takes GCC's options only behind a prefix.
+function(add_flags target)
+  if(MSVC)
+    list(TRANSFORM ARGN PREPEND /clang:)
+  endif()
+  target_compile_options(${target} PRIVATE ${ARGN})
+endfunction()
+
 # Never -ffast-math: NaN and infinity in the input are detected through the scores.
 set(core_flags -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math)
 if(HINGELINE_WERROR)
@@ -16,11 +28,16 @@ endif()
 file(GLOB shared_sources CONFIGURE_DEPENDS csrc/*.c csrc/text/*.c)
 add_library(core STATIC ${shared_sources})
 target_include_directories(core PUBLIC csrc)
-target_compile_options(core PRIVATE ${core_flags} -ffp-contract=off)
+add_flags(core ${core_flags} -ffp-contract=off)
+if(MSVC)
+  target_compile_definitions(core PRIVATE _CRT_SECURE_NO_WARNINGS)
+endif()
 
 # One source, compiled per instruction set and layout of X. csrc/dispatch.c picks at run time.
 set(instruction_sets baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" targets_x86) # a Mac may build for another processor than its own
+if(targets_x86)
   list(APPEND instruction_sets avx2 avx512)
   target_compile_definitions(core PRIVATE HL_X86_KERNELS)
 endif()
@@ -35,7 +52,7 @@ foreach(isa IN LISTS instruction_sets)
       target_include_directories(${variant} PRIVATE csrc)
       target_compile_definitions(${variant} PRIVATE
         HL_TABLE=hl_${variant} HL_VALUE_BITS=${value_bits} HL_INDEX_BITS=${index_bits})
-      target_compile_options(${variant} PRIVATE ${core_flags} -ffp-contract=fast ${${isa}_flags})
+      add_flags(${variant} ${core_flags} -ffp-contract=fast ${${isa}_flags})
       target_sources(core PRIVATE $<TARGET_OBJECTS:${variant}>)
     endforeach()
   endforeach()

@@ -32,17 +32,38 @@ INLINE double power_of_two(int n) {
     return x;
 }
 
+/* The next two spell out what would be calls of a runtime library that Windows lacks. */
+
+/* For x < 2^127. A last bit that records all those dropped makes the rest round like x. */
+INLINE double to_double(wide x) {
+    if (x >> 63 == 0) return (int64_t)x;
+    const int shift = 64 - __builtin_clzll(x >> 63);
+    const int64_t sticky = (uint64_t)(x >> shift) | ((uint64_t)x << (64 - shift) != 0);
+    return sticky * power_of_two(shift);
+}
+
+/* The quotient must fit. */
+INLINE uint64_t divide(wide dividend, uint64_t divisor) {
+#ifdef __x86_64__
+    uint64_t low = dividend, high = dividend >> 64;
+    __asm__("divq %2" : "+a"(low), "+d"(high) : "r"(divisor) : "cc");
+    return low;
+#else
+    return dividend / divisor;
+#endif
+}
+
 /* digits x 10^power, for |power| <= MOST_FIVES. */
 INLINE double scale(uint64_t digits, int power) {
     if (digits == 0) return 0;
     if (digits <= 1ull << 53 && -22 <= power && power <= 0)
         return (int64_t)digits / hl_signed_tens[-2 * power];
-    if (power >= 0) return (double)((wide)digits * power_of_five(power)) * power_of_two(power);
+    if (power >= 0) return to_double((wide)digits * power_of_five(power)) * power_of_two(power);
     /* A quotient of 62 or 63 bits, the last of which records a remainder, rounds like the truth. */
     const uint64_t divisor = power_of_five(-power);
     const int shift = 62 + __builtin_clzll(digits) - __builtin_clzll(divisor);
     const wide dividend = (wide)digits << shift;
-    const uint64_t quotient = dividend / divisor;
+    const uint64_t quotient = divide(dividend, divisor);
     const int64_t sticky = quotient | (quotient * divisor != (uint64_t)dividend);
     return sticky * power_of_two(power - shift);
 }

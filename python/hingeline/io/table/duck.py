@@ -58,8 +58,11 @@ def literal(text: str) -> str:
 
 
 def path_of(file: IO[bytes]) -> str:
-    """As SQL. By its descriptor, no file's name can pass for a pattern or a URL."""
-    path = f"/dev/fd/{file.fileno()}"
+    """As SQL. By its descriptor, no file's name can pass for a pattern or a URL.
+
+    Not by /dev/fd: on macOS, all who open that share one position.
+    """
+    path = f"/proc/self/fd/{file.fileno()}"
     return literal(path if os.path.exists(path) else glob.escape(os.path.abspath(file.name)))
 
 

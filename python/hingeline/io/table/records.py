@@ -3,7 +3,9 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import duckdb
@@ -142,10 +144,19 @@ def _fault(dialect: Dialect, kind: str, line: bytes, width: int) -> str:
     return f"field {width} of {shown(line)} {what}. {_QUOTE_CURE} {_SKIP_CURE}"
 
 
-def _scratch_file() -> IO[bytes]:
+@contextmanager
+def _file_of(text: bytes) -> Iterator[IO[bytes]]:
+    """One that DuckDB can open too. Windows would not share an open temporary file."""
     if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("hingeline"), "w+b")
-    return tempfile.TemporaryFile()
+        with open(os.memfd_create("hingeline"), "w+b") as file:
+            file.write(text)
+            file.seek(0)
+            yield file
+        return
+    with tempfile.TemporaryDirectory(prefix="hingeline-") as folder:
+        (path := Path(folder, "chunk")).write_bytes(text)
+        with path.open("rb") as written:
+            yield written
 
 
 def _select(
@@ -153,9 +164,7 @@ def _select(
 ) -> list[pa.Array]:
     columns = ", ".join(f"c{j}: '{types.get(j, 'VARCHAR')}'" for j in range(dialect.width))
     size = len(chunk.text) + 16
-    with _scratch_file() as file:
-        file.write(chunk.text)
-        file.seek(0)
+    with _file_of(chunk.text) as file:
         arrays = duck.query(
             f"SELECT {selection} FROM read_csv({duck.path_of(file)}, columns={{{columns}}}, "
             f"auto_detect=false, header=false, delim={duck.literal(dialect.delimiter)}, "
