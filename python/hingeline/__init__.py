@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hingeline.estimators import *  # noqa: F403
+    from hingeline.estimators.exchange import from_sklearn as from_sklearn
     from hingeline.io.svmlight_dump import dump_svmlight_file as dump_svmlight_file
     from hingeline.io.svmlight_load import load_svmlight_file as load_svmlight_file
     from hingeline.io.svmlight_load import load_svmlight_files as load_svmlight_files
@@ -32,6 +33,7 @@ _NAMES = {
         "SVC",
         "SVR",
     ),
+    "estimators.exchange": ("from_sklearn",),
     "io.svmlight_dump": ("dump_svmlight_file",),
     "io.svmlight_load": ("load_svmlight_file", "load_svmlight_files"),
     "saving": ("load", "save"),

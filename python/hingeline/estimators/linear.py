@@ -156,6 +156,39 @@ class LinearModel(BaseEstimator):
             self.coef_ = self._shaped(self._public_weights().coef)
         return self
 
+    def to_sklearn(self) -> BaseEstimator:
+        """Copy the fitted model into a class of scikit-learn's that predicts alike.
+
+        Returns
+        -------
+        model : estimator
+            Of the same name, unless that class lacks the loss or the several outputs.
+        """
+        from hingeline.estimators.exchange import to_sklearn
+
+        return to_sklearn(self)
+
+    @classmethod
+    def from_sklearn(cls, model: BaseEstimator) -> Self:
+        """Copy a fitted linear model of scikit-learn's, as `hingeline.from_sklearn` does.
+
+        Parameters
+        ----------
+        model : estimator
+
+        Returns
+        -------
+        model : object
+        """
+        from hingeline.estimators.exchange import from_sklearn
+
+        if type(copy := from_sklearn(model)) is not cls:
+            raise TypeError(
+                f"scikit-learn's {type(model).__name__} becomes {type(copy).__name__}, and not "
+                f"{cls.__name__}. Use hingeline.from_sklearn."
+            )
+        return copy
+
     def __getstate__(self) -> dict[str, Any]:
         caches = ("_coef", "_plan")
         return {name: value for name, value in super().__getstate__().items() if name not in caches}

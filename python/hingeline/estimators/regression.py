@@ -36,9 +36,12 @@ class Regressor(RegressorMixin, TrainedModel):
         y : ndarray of shape (n_samples,) or (n_samples, n_targets)
         """
         scores = self._scores(X)
-        if self._log_link or (self._log_link is None and self.loss == "poisson"):
+        if self._has_log_link():
             np.exp(scores, out=scores)
         return scores.ravel() if scores.shape[1] == 1 else scores
+
+    def _has_log_link(self) -> bool:
+        return self.loss == "poisson" if self._log_link is None else self._log_link
 
     def _has_lanes(self, n_lanes: int) -> bool:
         return self._lanes is None or n_lanes == len(self._lanes)
