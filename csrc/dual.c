@@ -78,7 +78,7 @@ static hl_status run_sweeps(const hl_dual *dual, const hl_epoch *epoch, Sweep *s
                 (round + 1) * l->kept[k] >= l->repeats[k])
                 ending |= going & bit_of(dual, k);
         going &= ~ending;
-        if (!epoch->resumes && !epoch->pauses)
+        if (epoch->roams)
             FOR_LANES(going, l->visits[k] - l->moved_at[k] > slots_cost, hl_move_centre);
         if (epoch->pauses) continue;
         FOR_LANES(ending, l->visits[k] > l->averaged_at[k], hl_take_snapshot);

@@ -73,12 +73,16 @@ typedef struct {
     uint64_t seed;
     int shuffle, restart_mean;
     int centre_on_mean; /* end with the centre at the mean, which damps a cycle */
-    /* Data beyond memory gives an epoch its rows in parts. The centre waits for the last. */
+    /* Blocks and shards give an epoch its rows in parts, the last of which ends it. */
     int resumes, pauses;
+    int roams; /* the centre may follow w between sweeps, for the rows are a fair sample */
 } hl_epoch;
 
 /* Visit the rows once, then again those that earned it. Only active lanes change. */
 hl_status hl_dual_epoch(const hl_dual *, const hl_epoch *);
+
+/* Work out the active lanes' w from z. */
+void hl_dual_threshold(const hl_dual *);
 
 /* Exchange w and its mean. */
 void hl_dual_swap_mean(const hl_dual *);

@@ -165,10 +165,16 @@ ACTION(swap_mean) {
     *slot.mean = w;
 }
 
-void hl_dual_swap_mean(const hl_dual *dual) {
+INLINE void each_active_slot(const hl_dual *dual, SlotAction action) {
     for (int64_t k = 0; k < dual->n_lanes; k++) dual->lanes.chosen[k] = dual->lanes.active[k];
-    each_slot(dual, dual->frame.n_slots, swap_mean);
+    each_slot(dual, dual->frame.n_slots, action);
 }
+
+void hl_dual_swap_mean(const hl_dual *dual) { each_active_slot(dual, swap_mean); }
+
+ACTION(threshold) { set_z(slot, z_of(slot)); }
+
+void hl_dual_threshold(const hl_dual *dual) { each_active_slot(dual, threshold); }
 
 /* ---- The duals answer the penalty's gradient at w, plus D (w - c): that is what is left to do
  * ---- */

@@ -57,7 +57,7 @@ INLINE uint64_t step_lanes_together(const hl_dual *dual, const Workspace *space,
                                     int64_t i, double *scratch, int first_sweep) {
     const hl_dual_lanes *l = &dual->lanes;
     const int64_t n_lanes = dual->n_lanes, room = round_up(n_lanes, HL_PADDING);
-    const double weight = row_weight(dual->batch, i);
+    const double weight = row_weight(dual->batch, i) * l->positive_weight[0];
     double *f = scratch, *q = f + room, *next = q + room, gain = 0;
     for (int64_t k = 0; k < n_lanes; k += WIDTH) {
         const uint64_t bits = all_lanes(dual, k);

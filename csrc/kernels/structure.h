@@ -57,13 +57,13 @@ static int repeats_a_column(const hl_batch *batch) {
 
 /* The columns that a pass may touch, with repeats. There are at most n_entries. */
 static int64_t list_columns(const hl_batch *batch, int64_t *columns) {
-    int64_t count = SPARSE ? batch->n_entries : batch->n_columns;
-    for (int64_t e = 0; e < count; e++)
-        columns[e] = SPARSE ? ((const column_t *)batch->indices)[e] : e;
+    const int64_t count = SPARSE ? batch->n_entries : batch->n_columns;
+    const Row all = row_at(batch, 0);
+    for (int64_t e = 0; e < count; e++) columns[e] = SPARSE ? all.columns[e] : e;
     return count;
 }
 
 /* The sum of the squares of all values, which is not finite if one of them is not. */
 static double square_sum(const hl_batch *batch) {
-    return square_length((Row){batch->values, 0, batch->n_entries});
+    return square_length((Row){row_at(batch, 0).values, 0, batch->n_entries});
 }

@@ -89,15 +89,20 @@ cdef class Batch:
 
     cdef hl_batch c
     cdef Pins pins
+    cdef Batch whole  # if this is a part
+    cdef int index_bytes
     cdef readonly object matrix, targets, weights, pairs
     cdef readonly bint sparse, single_precision
     cdef public bint cancelled
 
-    def __cinit__(self, matrix, bint sparse):
+    def __cinit__(self, matrix, bint sparse, Batch whole=None):
         cdef Pins pins = Pins.__new__(Pins)
         cdef int64_t capacity
-        cdef int index_bytes = 0
         self.pins, self.matrix, self.sparse = pins, matrix, sparse
+        if whole is not None:
+            self.c, self.whole, self.sparse = whole.c, whole, whole.sparse
+            self.single_precision, self.index_bytes = whole.single_precision, whole.index_bytes
+            return
         self.c.values = pins.pin(matrix.data if sparse else matrix, FLOAT32 | FLOAT64, 0)
         self.single_precision = pins.last.itemsize == 4
         capacity = pins.size
@@ -109,12 +114,12 @@ cdef class Batch:
             raise Unreadable("empty, or too many rows")
         if sparse:
             self.c.indices = pins.pin(matrix.indices, INT32 | INT64, 0)
-            capacity, index_bytes = min(capacity, pins.size), pins.last.itemsize
-            self.c.indptr = pins.pin(matrix.indptr, INT32 if index_bytes == 4 else INT64, 0)
+            capacity, self.index_bytes = min(capacity, pins.size), pins.last.itemsize
+            self.c.indptr = pins.pin(matrix.indptr, INT32 if self.index_bytes == 4 else INT64, 0)
             if pins.size != self.c.n_rows + 1:
                 raise Unreadable("indptr does not match the shape")
         self.c.kernels = hl_select_kernels(
-            instruction_set, 4 if self.single_precision else 8, index_bytes
+            instruction_set, 4 if self.single_precision else 8, self.index_bytes
         )
         if not sparse:
             self.c.n_entries = self.c.n_rows * self.c.n_columns
@@ -150,8 +155,30 @@ cdef class Batch:
         self.c.n_pairs = self.pins.size // 2
         return self
 
+    def part(self, slice rows):
+        """These adjacent rows, for the kernels alone: the part has no `matrix`."""
+        cdef int64_t start, stop
+        start, stop, step = rows.indices(self.c.n_rows)
+        if step != 1 or start >= stop:
+            raise Unreadable("a part must be some adjacent rows")
+        cdef Batch part = Batch(None, self.sparse, self)
+        cdef hl_batch *c = &part.c
+        c.n_rows, c.base, c.pairs = stop - start, NULL, NULL
+        if not self.sparse:
+            c.n_entries = c.n_rows * c.n_columns
+            c.values = <const char *>c.values + start * c.n_columns * (8 >> self.single_precision)
+        else:
+            c.indptr = <const char *>c.indptr + start * self.index_bytes
+            if self.index_bytes == 4:
+                c.n_entries = (<int32_t *>c.indptr)[c.n_rows] - (<int32_t *>c.indptr)[0]
+            else:
+                c.n_entries = (<int64_t *>c.indptr)[c.n_rows] - (<int64_t *>c.indptr)[0]
+        return part.label(*[a if a is None else a[rows] for a in (self.targets, self.weights)])
+
     def repeats_a_column(self):
-        cdef int answer = self.c.kernels.repeats_a_column(&self.c)
+        cdef int answer
+        with nogil:
+            answer = self.c.kernels.repeats_a_column(&self.c)
         if answer < 0:
             raise MemoryError
         return answer > 0

@@ -35,10 +35,11 @@ cdef extern from "hingeline.h" nogil:
         int64_t count
         hl_visit *room
         uint64_t seed
-        bint shuffle, restart_mean, centre_on_mean, resumes, pauses
+        bint shuffle, restart_mean, centre_on_mean, resumes, pauses, roams
 
     enum: HL_MOST_LANES
     hl_status hl_dual_epoch(const hl_dual *, const hl_epoch *)
+    void hl_dual_threshold(const hl_dual *)
     void hl_dual_swap_mean(const hl_dual *)
 
 MOST_LANES = HL_MOST_LANES
@@ -117,13 +118,13 @@ cdef class Dual:
         c.duals = pins.doubles(state.duals, batch.c.n_rows * c.n_lanes, WRITABLE)
 
     def epoch(
-        self, order, room, uint64_t seed, bint shuffle, bint restart_mean, bint centre_on_mean,
-        bint resumes=False, bint pauses=False,
+        self, order, room, uint64_t seed, bint shuffle, bint restart_mean=False,
+        bint centre_on_mean=False, bint resumes=False, bint pauses=False, bint roams=False,
     ):
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_status status
         cdef hl_epoch epoch = hl_epoch(
-            NULL, 0, NULL, seed, shuffle, restart_mean, centre_on_mean, resumes, pauses
+            NULL, 0, NULL, seed, shuffle, restart_mean, centre_on_mean, resumes, pauses, roams
         )
         epoch.order = pins.indices(order, self.batch.c.n_rows, WRITABLE)
         epoch.count = pins.size
@@ -131,6 +132,10 @@ cdef class Dual:
         with nogil:
             status = hl_dual_epoch(&self.c, &epoch)
         check(status)
+
+    def threshold(self):
+        with nogil:
+            hl_dual_threshold(&self.c)
 
     def swap_mean(self):
         with nogil:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.dual import DualSolver
 from hingeline.engine.frame import Moments, centred_frame, measure
@@ -46,15 +45,17 @@ class _BlockSolver(DualSolver):
 
     def _take(self, block: Block) -> None:
         self.batch, self.order, self.duals = block.batch, block.rows, self.store.read(block.place)
-        self.core = _core.Dual(self.batch, self, self.objective, self.geometry.frame)
+        self._connect()
 
-    def _sweep(self, repeats: float, seed: int, *switches: bool) -> None:
+    def _sweep(self, repeats: float, seed: int, shuffle: bool, **switches: bool) -> None:
         n_done = 0
         for block in self.blocks(seed):
             self._take(block)
             self.room = np.empty(4 * len(block.rows), np.int64)
             resumes, n_done = n_done > 0, n_done + len(block.rows)
-            super()._sweep(repeats, seed + n_done, *switches, resumes, n_done < self.n_rows)
+            pauses = n_done < self.n_rows
+            switches |= {"resumes": resumes, "pauses": pauses, "roams": not (resumes or pauses)}
+            super()._sweep(repeats, seed + n_done, shuffle, **switches)
             self.store.write(block.place, self.duals)
 
     def _sum_losses(self) -> None:
@@ -95,6 +96,7 @@ def fit(
     settings: Settings,
     seed: int,
     observer: Callable[[int, float], None],
+    n_threads: int = 1,
 ) -> Fit:
     """`new_store` takes the count of numbers in a row; `observer` an epoch and its objective."""
     geometry, (batch, rows, _), n_rows, weight = _survey(blocks, lanes, settings.objective)
@@ -102,7 +104,9 @@ def fit(
     result = Weights(np.empty((len(lanes), batch.n_columns)), np.empty(len(lanes)))
     curves, converged, gradients = [], True, np.zeros(len(lanes))
     for group in lane_groups(problem, settings, geometry):
-        solver = _BlockSolver(batch, rows, lanes, group, settings.objective, geometry, None)
+        solver = _BlockSolver(
+            batch, rows, lanes, group, settings.objective, geometry, None, n_threads
+        )
         solver.blocks, solver.store, solver.n_rows = blocks, new_store(len(solver.lanes)), n_rows
         run = GroupRun(solver, settings, problem, validated=False)
         while not run.finished:

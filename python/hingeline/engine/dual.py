@@ -10,6 +10,8 @@ from hingeline.engine.arrays import aligned_zeros, round_up
 from hingeline.engine.geometry import Geometry
 from hingeline.engine.problem import Weights
 from hingeline.engine.settings import Objective
+from hingeline.engine.shards import ShardedDual
+from hingeline.engine.threaded_dual import Throttle, core_for
 
 _TINY = 1e-300
 _KAPPA_RANGE = 1e6  # either way from the first value
@@ -49,6 +51,7 @@ class DualSolver:
         objective: Objective,
         geometry: Geometry,
         start: Weights | None,
+        n_threads: int = 1,
     ):
         self.batch, self.objective, self.geometry, self.group = batch, objective, geometry, group
         self.lanes, self.divisor = lanes[group], geometry.divisor[group]
@@ -83,7 +86,12 @@ class DualSolver:
         if geometry.moments is None:
             lane.plain_h[:] = 1 / lane.l2
         self._place_start(start)
-        self.core = _core.Dual(batch, self, objective, geometry.frame)
+        self.throttle = Throttle(n_threads)
+        self._connect()
+
+    def _connect(self) -> None:
+        """Let the core see the present batch and arrays."""
+        self.core: _core.Dual | ShardedDual = core_for(self)
 
     def _allocate(self, count: int, width: int) -> np.ndarray:
         width, n_lanes = round_up(width, _core.PADDING), len(self.lanes)
@@ -137,9 +145,14 @@ class DualSolver:
     def epoch(self, seed: int, shuffle: bool, restart_mean: bool) -> None:
         lane, n_rows = self.lane, self.n_rows
         repeats = min(self.first_repeats * 1.5 ** min(self.n_epochs, 100), 1)
+        if self.n_epochs:
+            self.throttle.review(lane, self.objective.loss.kinked and self.geometry.moments is None)
         self.n_epochs += 1
         damped = self.n_epochs > _MOMENTUM_EPOCHS and restart_mean and self.objective.loss.kinked
-        self._sweep(repeats, seed + (self.n_epochs << 32), shuffle, restart_mean, damped)
+        seed += self.n_epochs << 32
+        self._sweep(
+            repeats, seed, shuffle, restart_mean=restart_mean, centre_on_mean=damped, roams=True
+        )
         lane.least_gain[:] = self.shared(lane.gain) * (_LEAST_GAIN_SHARE / n_rows)
         if self.n_epochs >= _SETTLING_EPOCHS:
             lane.reach[:] = _REACH * lane.score_change / np.maximum(lane.stepped, 1)
@@ -154,10 +167,10 @@ class DualSolver:
             np.maximum(kappa, first / _KAPPA_RANGE), first * _KAPPA_RANGE
         )
 
-    def _sweep(self, repeats: float, seed: int, *switches: bool) -> None:
+    def _sweep(self, repeats: float, seed: int, shuffle: bool, **switches: bool) -> None:
         """Visit the rows, and some again: at most `repeats` times as many."""
         self.lane.repeats[:] = repeats * len(self.order)
-        self.core.epoch(self.order, self.room, seed, *switches)
+        self.core.epoch(self.order, self.room, seed, shuffle, **switches)
 
     def _sum_losses(self) -> None:
         self.core.evaluate()
@@ -173,7 +186,7 @@ class DualSolver:
         """From the next epoch on, multiply the stiffness of these slots, in lane k alone."""
         if self.factors is None:
             (self.factors,) = self._allocate(1, len(self.stiffness)) + 1
-            self.core = _core.Dual(self.batch, self, self.objective, self.geometry.frame)
+            self._connect()
         self.by_lane(self.factors, len(self.stiffness))[k, slots] = factors
 
     def objective_at(self, weights: Weights) -> np.ndarray:

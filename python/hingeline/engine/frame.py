@@ -1,6 +1,8 @@
 """Where each column is centred, and how large it is: what makes training blind to units."""
 
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import round_up
+from hingeline.engine.threads import even_slices, map_jobs, useful_threads
 
 _SAMPLE, _SAMPLE_VALUES = 256, 1 << 14
 # Centring adds entries to sparse rows, so it waits until offsets outweigh variances this much.
@@ -62,9 +65,15 @@ def plain_frame(batch: Batch) -> Frame:
     return Frame(np.zeros(round_up(batch.n_columns, _core.PADDING)), batch.n_columns)
 
 
-def measure(batch: Batch, frame: Frame, rows: np.ndarray) -> Moments:
-    sums = np.zeros(4 * round_up(batch.n_columns, _core.PADDING))
-    _core.column_moments(batch, frame, rows, sums)
+def measure(batch: Batch, frame: Frame, rows: np.ndarray, n_threads: int = 1) -> Moments:
+    size = 4 * round_up(batch.n_columns, _core.PADDING)
+
+    def sum_up(part: slice) -> np.ndarray:
+        _core.column_moments(batch, frame, rows[part], sums := np.zeros(size))
+        return sums
+
+    parts = even_slices(len(rows), useful_threads(batch, n_threads, size))
+    sums = reduce(iadd, map_jobs(sum_up, parts, batch, n_threads))
     sums /= len(rows) if batch.weights is None else batch.weights[rows].sum()
     by_power = sums.reshape(-1, 4).T if batch.sparse else sums.reshape(4, -1)
     return Moments(*by_power[:, : batch.n_columns])

@@ -15,6 +15,7 @@ from hingeline.engine.problem import (
     lane_weights,
 )
 from hingeline.engine.settings import Objective
+from hingeline.engine.threads import map_parts
 
 # A kinked loss pulls equally hard near and far, so it needs shorter steps than a smooth one.
 _KINK_STIFFNESS = 8.0
@@ -75,7 +76,12 @@ def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> T
 
 
 def survey(
-    batch: Batch, rows: np.ndarray, lanes: np.ndarray, objective: Objective, needs_slots: bool
+    batch: Batch,
+    rows: np.ndarray,
+    lanes: np.ndarray,
+    objective: Objective,
+    needs_slots: bool,
+    n_threads: int = 1,
 ) -> Geometry:
     """`rows` are those of positive weight."""
     targets = describe_targets(batch, lanes, objective)
@@ -83,7 +89,7 @@ def survey(
     wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
     plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
     if plain or len(rows) < batch.n_rows:  # or else the moments see every value
-        check_square("X", square_sum := batch.square_sum())
+        check_square("X", square_sum := sum(map_parts(Batch.square_sum, batch, n_threads)))
     if plain and objective.l2 > 0:
         pull_scale = _pull_scale(objective, targets, None)
         q = mean_weight * square_sum / batch.n_rows / (objective.l2 * divisor)
@@ -93,7 +99,7 @@ def survey(
 
     with np.errstate(all="ignore"):
         frame = centred_frame(batch, rows)
-        moments = measure(batch, frame, rows)
+        moments = measure(batch, frame, rows, n_threads)
     return geometry_of(frame, moments, targets, len(rows), objective)
 
 

@@ -3,7 +3,7 @@
 Settings that the user leaves open are chosen once, on held-out rows of a few cells.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,7 +14,6 @@ from hingeline._core import Batch
 from hingeline.engine.cells import Partition, column_factors, moments, scaled
 from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, Machine, pairing, refuse_beyond_memory, train
-from hingeline.engine.problem import Problem
 from hingeline.engine.similarity import Kernel, batch_of
 from hingeline.engine.threads import map_jobs
 
@@ -81,14 +80,8 @@ class LocalMachines:
 
         with np.errstate(all="ignore"):
             jobs = zip(self.cells, self.partition.route(batch), strict=True)
-        _map(score, [job for job in jobs if len(job[1])], batch, n_threads)
+        map_jobs(score, [job for job in jobs if len(job[1])], batch, n_threads)
         return scores
-
-
-def _map(
-    work: Callable[[Any], Any], jobs: Sequence[Any], batch: Batch, n_threads: int
-) -> list[Any]:
-    return map_jobs(work, jobs, Problem(batch, np.empty(0), np.empty(0), n_threads=n_threads))
 
 
 class _Trainer:
@@ -199,10 +192,10 @@ def train_locally(
     trials = trainer.trials(cells, layout.seed) if names else []
 
     def loss(place: dict[str, int]) -> float:
-        return sum(_map(lambda trial: trainer.loss(trial, place), trials, batch, n_threads))
+        return sum(map_jobs(lambda trial: trainer.loss(trial, place), trials, batch, n_threads))
 
     place = _descend(names, loss)
-    fits = _map(lambda rows: trainer.fit(rows, place), cells, batch, n_threads)
+    fits = map_jobs(lambda rows: trainer.fit(rows, place), cells, batch, n_threads)
     model = LocalMachines(partition, [cell for cell, _ in fits], examples.n_classes)
     C, epsilon = trainer.settings(place)
     return model, Choice(C, given.gamma, epsilon), all(converged for _, converged in fits)

@@ -8,6 +8,7 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.settings import Settings
+from hingeline.engine.threads import map_parts
 
 # The columns of an array of lanes, as in hl_lane.
 OUTPUT, POSITIVE_WEIGHT, NEGATIVE_WEIGHT = range(3)
@@ -29,9 +30,9 @@ def lane_targets(batch: Batch, lane: np.ndarray) -> np.ndarray:
     return batch.targets.reshape(batch.n_rows, -1)[:, int(lane[OUTPUT])]
 
 
-def without_repeated_columns(batch: Batch) -> Batch:
+def without_repeated_columns(batch: Batch, n_threads: int = 1) -> Batch:
     """The batch itself, or a copy in which each row's repeated columns are summed."""
-    if not batch.sparse or not batch.repeats_a_column():
+    if not batch.sparse or not any(map_parts(Batch.repeats_a_column, batch, n_threads)):
         return batch
     matrix = batch.matrix.copy()
     matrix.has_canonical_format = matrix.has_sorted_indices = False

@@ -236,7 +236,7 @@ def fit(
     def train_in_step() -> list[tuple[list[float], list[float]]]:
         runs = [_LaneRun(learner, k, problem, settings) for k in range(n_lanes)]
         while going := [run for run in runs if not run.finished]:
-            map_jobs(lambda run: advance(run, 1), going, problem)
+            map_jobs(lambda run: advance(run, 1), going, problem.batch, problem.n_threads)
             if judge_of_all is not None:
                 weights = learner.weights()
                 best.offer(judge_of_all.score(weights, problem.lanes), weights)
@@ -251,7 +251,7 @@ def fit(
         return [(run.costs, run.scores) for run in runs]
 
     if observer is None and judge_of_all is None:
-        curves = map_jobs(train_alone, range(n_lanes), problem)
+        curves = map_jobs(train_alone, range(n_lanes), problem.batch, problem.n_threads)
     else:
         curves = train_in_step()
     history = merge_history(*zip(*curves, strict=True))

@@ -1,11 +1,14 @@
 """X coef' + intercept, by whichever route is fastest."""
 
+from typing import Any
+
 import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned, round_up
 from hingeline.engine.problem import Weights
+from hingeline.engine.threads import map_parts
 
 # BLAS pays for its packing once a dense row meets several lanes.
 _FEWEST_BLAS_LANES, _FEWEST_BLAS_ROWS = 4, 32
@@ -27,18 +30,37 @@ class Scorer:
 
 
 def scores(
-    batch: Batch, coef: np.ndarray, intercept: np.ndarray, rows: np.ndarray | None = None
+    batch: Batch,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    rows: np.ndarray | None = None,
+    n_threads: int = 1,
 ) -> np.ndarray:
     """Rows by lanes. NaN or infinity in X raises NotFinite, which carries the scores."""
-    n_lanes = len(intercept)
-    if n_lanes <= 2 or batch.n_rows == 1 or coef.shape != (n_lanes, batch.n_columns):
-        return _core.scores(batch, coef, intercept, 0, rows)
-    if batch.sparse and batch.n_entries > batch.n_columns:
-        return Scorer(Weights(coef, intercept))(batch, rows)
-    large = n_lanes >= _FEWEST_BLAS_LANES and batch.n_rows >= _FEWEST_BLAS_ROWS
-    if large and rows is None and not batch.sparse and coef.dtype == batch.matrix.dtype:
-        return _scores_by_blas(batch, coef, intercept)
-    return _core.scores(batch, coef, intercept, 0, rows)
+    n_lanes, stride = len(intercept), 0
+    if n_lanes > 2 and batch.n_rows > 1 and coef.shape == (n_lanes, batch.n_columns):
+        large = n_lanes >= _FEWEST_BLAS_LANES and batch.n_rows >= _FEWEST_BLAS_ROWS
+        if large and rows is None and not batch.sparse and coef.dtype == batch.matrix.dtype:
+            return _scores_by_blas(batch, coef, intercept)  # which has threads of its own
+        if batch.sparse and batch.n_entries > batch.n_columns:
+            scorer = Scorer(Weights(coef, intercept))
+            coef, stride = scorer.coef, scorer.stride
+    if n_threads == 1 or rows is not None:
+        return _core.scores(batch, coef, intercept, stride, rows)
+    return _scores_on_threads(batch, (coef, intercept, stride), n_threads)
+
+
+def _scores_on_threads(batch: Batch, model: tuple[Any, ...], n_threads: int) -> np.ndarray:
+    def score(part: Batch) -> tuple[np.ndarray, bool]:
+        try:
+            return _core.scores(part, *model), True
+        except _core.NotFinite as error:
+            return error.args[0], False
+
+    parts, finite = zip(*map_parts(score, batch, n_threads), strict=True)
+    if not all(finite):
+        raise _core.NotFinite(np.concatenate(parts))
+    return np.concatenate(parts)
 
 
 def _scores_by_blas(batch: Batch, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:

@@ -91,7 +91,9 @@ def fit(
     if not settings.objective.l2 and settings.shuffle:
         rows = _by_content(batch, rows)
     needs_slots = problem.start is not None or settings.average_from < np.inf
-    geometry = survey(batch, rows, problem.lanes, settings.objective, needs_slots)
+    geometry = survey(
+        batch, rows, problem.lanes, settings.objective, needs_slots, problem.n_threads
+    )
     groups, n_lanes = lane_groups(problem, settings, geometry), len(problem.lanes)
     result = Weights(np.empty((n_lanes, batch.n_columns)), np.empty(n_lanes))
     gradients, bounds, best = np.zeros(n_lanes), np.zeros(n_lanes), BestEpoch()
@@ -105,7 +107,14 @@ def fit(
 
     def begin(group: slice) -> GroupRun:
         solver = DualSolver(
-            batch, rows, problem.lanes, group, settings.objective, geometry, problem.start
+            batch,
+            rows,
+            problem.lanes,
+            group,
+            settings.objective,
+            geometry,
+            problem.start,
+            problem.n_threads // len(groups),
         )
         return GroupRun(solver, settings, problem, validation is not None)
 
@@ -131,7 +140,7 @@ def fit(
 
         stop = stalled = False
         while not stop and (going := [run for run in runs if not run.finished]):
-            map_jobs(GroupRun.advance, going, problem)
+            map_jobs(GroupRun.advance, going, batch, problem.n_threads)
             score = None
             if validation is not None:
                 best.offer(score := validation.score(weights := model(), problem.lanes), weights)
@@ -143,7 +152,7 @@ def fit(
         return [(objectives, converged or stalled) for objectives, converged in map(end, runs)]
 
     if validation is None and observer is None:
-        outcomes = map_jobs(train_alone, groups, problem)
+        outcomes = map_jobs(train_alone, groups, batch, problem.n_threads)
     else:
         outcomes = train_in_step([begin(group) for group in groups])
     curves, converged = zip(*outcomes, strict=True)
@@ -159,7 +168,7 @@ def fit(
 
 def _training_batch(problem: Problem) -> Batch:
     """Held-out rows simply have no weight."""
-    batch = without_repeated_columns(problem.batch)
+    batch = without_repeated_columns(problem.batch, problem.n_threads)
     check_range(batch)
     if problem.held_out is None:
         return batch

@@ -2,25 +2,48 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import pairwise
 from typing import TypeVar
 
-from hingeline.engine.problem import Problem
+from hingeline._core import Batch
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+# Half a millisecond of reading, against a tenth to start a thread.
+FEWEST_ENTRIES = 1 << 20
 
-def map_jobs(work: Callable[[Job], Result], jobs: Sequence[Job], problem: Problem) -> list[Result]:
-    """Run the jobs on the problem's threads. An error or Ctrl-C stops all of them at once."""
-    if min(problem.n_threads, len(jobs)) <= 1:
+
+def map_jobs(
+    work: Callable[[Job], Result], jobs: Sequence[Job], batch: Batch, n_threads: int
+) -> list[Result]:
+    """Run jobs that read the batch. An error or Ctrl-C stops all of them at once."""
+    if min(n_threads, len(jobs)) <= 1:
         return [work(job) for job in jobs]
-    with ThreadPoolExecutor(problem.n_threads) as pool:
+    with ThreadPoolExecutor(n_threads) as pool:
         try:
             futures = [pool.submit(work, job) for job in jobs]
             for future in as_completed(futures):
                 future.result()
         except BaseException:
-            problem.batch.cancelled = True
+            batch.cancelled = True
             pool.shutdown(cancel_futures=True)
             raise
     return [future.result() for future in futures]
+
+
+def even_slices(count: int, n_slices: int) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(k * count // n_slices for k in range(n_slices + 1))]
+
+
+def useful_threads(batch: Batch, n_threads: int, setup: int = 0) -> int:
+    """As many as have enough to read, if each must first set up so many numbers."""
+    return max(min(n_threads, batch.n_rows, batch.n_entries // (FEWEST_ENTRIES + setup)), 1)
+
+
+def map_parts(work: Callable[[Batch], Result], batch: Batch, n_threads: int) -> list[Result]:
+    """Run `work` on the batch from top to bottom, in one part for each useful thread."""
+    if n_threads == 1 or (n_threads := useful_threads(batch, n_threads)) == 1:
+        return [work(batch)]
+    parts = [batch.part(rows) for rows in even_slices(batch.n_rows, n_threads)]
+    return map_jobs(work, parts, batch, n_threads)

@@ -29,7 +29,8 @@ _ENTRIES = {
     "max_iter": "int\nMost epochs in `fit`.",
     "n_iter_no_change": 'int\nStalled epochs in a row that end `fit`. Under "auto" without '
     "validation, each one above 5 asks the test of optimality to hold for one more epoch.",
-    "n_jobs": "int or None\nThreads that share the classes, or map blocks; -1 means all cores.",
+    "n_jobs": "int or None\nThreads that share the classes and the rows; -1 means all cores. On "
+    'large inputs under "auto", their number affects the model within `tol`.',
     "penalty": '"l2", "l1", "elasticnet" or None\nThe regulariser.',
     "positive": "bool\nKeep all weights at or above zero.",
     "power_t": 'float or None\nExponent of "invscaling"; None is scikit-learn\'s. Under "auto", a '

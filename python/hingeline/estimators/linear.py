@@ -14,6 +14,7 @@ from hingeline._core import Batch, NotFinite, Unreadable
 from hingeline.engine import scoring
 from hingeline.engine.expansion import MappedRows
 from hingeline.engine.problem import Learner, Weights
+from hingeline.engine.threads import FEWEST_ENTRIES
 from hingeline.estimators.feature_map import expansion_of
 from hingeline.estimators.inputs import check_finite, check_finite_quickly, packed, read_rows
 from hingeline.estimators.interactions import Interactions, crossing
@@ -109,19 +110,22 @@ class LinearModel(BaseEstimator):
             rows = self._mapped(read_rows(self, X, reset=False))
             return rows.scores(self._public_weights(rows.probe.n_columns))
         batch = read_rows(self, X, reset=False)
+        n_threads = 1 if batch.n_entries < FEWEST_ENTRIES else effective_n_jobs(self.n_jobs)
         try:
             if not published:
-                return scoring.scores(batch, *self._report(batch))
+                return scoring.scores(batch, *self._report(batch), None, n_threads)
             coef, intercept = self.coef_, self._intercept()
             if type(coef) is type(intercept) is np.ndarray and self._has_lanes(intercept.size):
                 try:
                     if intercept.itemsize != 8 or intercept.ndim != 1:
                         intercept = np.float64(intercept).ravel()
-                    return scoring.scores(batch, coef, intercept)
+                    return scoring.scores(batch, coef, intercept, None, n_threads)
                 except Unreadable:
                     pass
             if not sparse.issparse(coef):
-                return scoring.scores(batch, *self._public_weights(batch.n_columns))
+                return scoring.scores(
+                    batch, *self._public_weights(batch.n_columns), None, n_threads
+                )
         except NotFinite as error:
             check_finite(self, batch)
             return error.args[0]

@@ -104,6 +104,7 @@ class LinearSVC(LinearSVM, Classifier):
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int = 1000,
+        n_jobs: int | None = None,
     ):
         self.penalty = penalty
         self.loss = loss
@@ -117,6 +118,7 @@ class LinearSVC(LinearSVM, Classifier):
         self.verbose = verbose
         self.random_state = random_state
         self.max_iter = max_iter
+        self.n_jobs = n_jobs
 
     def _make_settings(self) -> Settings:
         loss = make_loss(self.loss if self.multi_class == "ovr" else self.multi_class)
@@ -153,6 +155,7 @@ class LinearSVR(LinearSVM, Regressor):
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int = 1000,
+        n_jobs: int | None = None,
     ):
         self.epsilon = epsilon
         self.tol = tol
@@ -164,6 +167,7 @@ class LinearSVR(LinearSVM, Regressor):
         self.verbose = verbose
         self.random_state = random_state
         self.max_iter = max_iter
+        self.n_jobs = n_jobs
 
     def _make_settings(self) -> Settings:
         return self._svm_settings(make_loss(self.loss, self.epsilon), "l2")

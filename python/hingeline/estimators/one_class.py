@@ -55,6 +55,7 @@ class SGDOneClassSVM(CoefNames, OutlierMixin, OnlineModel):
         warm_start: bool = False,
         average: bool | int = False,
         *,
+        n_jobs: int | None = None,
         interactions: Any = None,
         feature_map: Any = None,
     ):
@@ -70,6 +71,7 @@ class SGDOneClassSVM(CoefNames, OutlierMixin, OnlineModel):
         self.power_t = power_t
         self.warm_start = warm_start
         self.average = average
+        self.n_jobs = n_jobs
         self.interactions = interactions
         self.feature_map = feature_map
 

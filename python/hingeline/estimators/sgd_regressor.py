@@ -63,6 +63,7 @@ class SGDRegressor(CoefNames, HiddenLayerModel, OnlineRegressor, SupervisedSGD):
         quantile: float = 0.5,
         hidden_units: int = 0,
         dropout: float = 0.0,
+        n_jobs: int | None = None,
         interactions: Any = None,
         feature_map: Any = None,
     ):
@@ -89,6 +90,7 @@ class SGDRegressor(CoefNames, HiddenLayerModel, OnlineRegressor, SupervisedSGD):
         self.quantile = quantile
         self.hidden_units = hidden_units
         self.dropout = dropout
+        self.n_jobs = n_jobs
         self.interactions = interactions
         self.feature_map = feature_map
 

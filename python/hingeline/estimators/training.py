@@ -127,7 +127,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         problem.start = self._start(data, previous, len(problem.lanes), n_columns)
         if problem.start is not None:
             problem.start = problem.start.within(settings)
-        if self.n_jobs != 1 and len(problem.lanes) > 1:
+        if self.n_jobs != 1:
             problem.n_threads = effective_n_jobs(self.n_jobs)
         validation = self._prepare_validation(data, problem)
         if batch.weights is not None and not batch.weights.any():
