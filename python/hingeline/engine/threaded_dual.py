@@ -48,7 +48,8 @@ class ThreadedDual(ShardedDual):
     ) -> None:
         n_shards = min(self.affordable, self.throttle.most_shards, len(order) // _ROWS_TOGETHER)
         self.throttle.n_shards = max(n_shards, 1)
-        (super() if n_shards > 1 else self.core).epoch(order, room, seed, shuffle, **switches)
+        epoch = super().epoch if n_shards > 1 else self.core.epoch
+        epoch(order, room, seed, shuffle, **switches)
 
     def sweep_shards(self, order: np.ndarray, seed: int, shuffle: bool, whole: bool) -> Sums:
         plan, n_shards = Plan(seed, shuffle, len(order), whole), self.throttle.n_shards
