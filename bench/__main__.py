@@ -21,6 +21,7 @@ SUITES = {
     "crosses": "Feature crosses, against scikit-learn and Vowpal Wabbit",
     "kernel_machines": "SVC, SVR and LocalSVC, against scikit-learn and scikit-learn-intelex",
     "hidden_layer": "A hidden layer, against Vowpal Wabbit's --nn and scikit-learn's MLP",
+    "threads": "Two threads, against one and against Snap ML on two",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
 }

@@ -19,6 +19,7 @@ from hingeline.engine.geometry import survey
 from hingeline.engine.losses import make_loss
 from hingeline.engine.problem import make_lanes
 from hingeline.engine.settings import Objective
+from hingeline.estimators.labels import find_classes
 
 X = make_rows(600, 6, density=0.8)
 
@@ -174,3 +175,15 @@ def test_a_part_reads_its_own_rows(cpu_path, layout, start, height):
     assert_allclose(_core.scores(part, coef, np.zeros(1)).ravel(), values @ coef, atol=1e-9)
     with pytest.raises(_core.Unreadable):
         part.part(slice(1, 1))
+
+
+@pytest.mark.parametrize(
+    "labels", [[0, 1], [-1, 0], [3], [-1, 1], [0, 7, 200], [False, True], [0, 1 << 40]], ids=str
+)
+def test_the_classes_of_many_rows(labels):
+    y = np.resize(labels, 70_000)
+    for typed in (
+        y,
+        y.astype(np.min_scalar_type(-abs(int(y.max())) - 1 if y.min() < 0 else y.max())),
+    ):
+        assert_array_equal(find_classes(typed), np.unique(typed), strict=True)

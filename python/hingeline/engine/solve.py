@@ -4,6 +4,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
+from hingeline.engine.arrays import round_up
 from hingeline.engine.certificate import lower_bound
 from hingeline.engine.dual import DualSolver, bytes_per_lane
 from hingeline.engine.geometry import Geometry, survey
@@ -20,7 +21,7 @@ from hingeline.engine.problem import (
 from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
 from hingeline.engine.stopping import StoppingTest
-from hingeline.engine.threads import map_jobs
+from hingeline.engine.threads import fair_shards, map_jobs, useful_threads
 
 # Bytes of per-lane state at any one time, unless one lane needs more or all are watched together.
 LANE_MEMORY = 512 << 20
@@ -114,7 +115,7 @@ def fit(
             settings.objective,
             geometry,
             problem.start,
-            problem.n_threads // len(groups),
+            max(problem.n_threads // len(groups), 1),
         )
         return GroupRun(solver, settings, problem, validation is not None)
 
@@ -194,7 +195,13 @@ def lane_groups(problem: Problem, settings: Settings, geometry: Geometry) -> lis
         return [slice(0, n_lanes)]
     affordable = LANE_MEMORY // (problem.n_threads * bytes_per_lane(problem.batch, geometry))
     n_groups = -(-n_lanes // min(max(affordable, 1), _core.MOST_LANES))
-    n_groups = min(max(n_groups, problem.n_threads), n_lanes)
+    # A vector steps several lanes of a dense row as soon as one, so threads had better share rows.
+    batch, n_threads = problem.batch, problem.n_threads
+    n_shards = min(fair_shards(batch.n_rows, batch.n_columns), useful_threads(batch, n_threads))
+    if batch.sparse or n_shards < n_threads:
+        n_groups = min(max(n_groups, n_threads), n_lanes)
+    elif n_groups > 1:
+        n_groups = min(round_up(n_groups, n_threads), n_lanes)
     return [slice(g * n_lanes // n_groups, (g + 1) * n_lanes // n_groups) for g in range(n_groups)]
 
 

@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 # Half a millisecond of reading, against a tenth to start a thread.
 FEWEST_ENTRIES = 1 << 20
+_ROWS_PER_COLUMN = 500
 
 
 def map_jobs(
@@ -39,6 +40,11 @@ def even_slices(count: int, n_slices: int) -> list[slice]:
 def useful_threads(batch: Batch, n_threads: int, setup: int = 0) -> int:
     """As many as have enough to read, if each must first set up so many numbers."""
     return max(min(n_threads, batch.n_rows, batch.n_entries // (FEWEST_ENTRIES + setup)), 1)
+
+
+def fair_shards(n_rows: float, n_columns: int) -> int:
+    """How many shards could each, from its own rows, learn nearly the model of them all."""
+    return int(n_rows // (_ROWS_PER_COLUMN * n_columns))
 
 
 def map_parts(work: Callable[[Batch], Result], batch: Batch, n_threads: int) -> list[Result]:

@@ -16,7 +16,7 @@ _WIDEST_TABLE = 1 << 16
 def find_classes(y: np.ndarray) -> np.ndarray:
     """The sorted distinct labels."""
     if y.dtype.kind in "iub":
-        return np.unique(y)
+        return _distinct_integers(y)
     if y.dtype.kind == "f":
         assert_all_finite(y, input_name="y")
         classes = np.unique(y)
@@ -32,6 +32,18 @@ def find_classes(y: np.ndarray) -> np.ndarray:
             stray = next(label for label in distinct if not isinstance(label, str))
             raise ValueError(f"y mixes text labels with {stray!r}, which is missing or not text.")
     check_classification_targets(y)
+    return np.unique(y)
+
+
+def _distinct_integers(y: np.ndarray) -> np.ndarray:
+    """np.unique hashes each one, which would be the slowest step that threads do not share."""
+    if y.size > _WIDEST_TABLE and (highest := int(y.max())) < _WIDEST_TABLE:
+        if highest - (lowest := int(y.min())) < 2:
+            return np.arange(lowest, highest + 1).astype(y.dtype)
+        if lowest >= 0:
+            return np.flatnonzero(np.bincount(y.astype(np.intp, copy=False).ravel())).astype(
+                y.dtype
+            )
     return np.unique(y)
 
 
