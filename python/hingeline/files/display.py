@@ -9,6 +9,7 @@ class Display:
 
     def __init__(self, verbose: bool):
         self.verbose, self._bar, self._header = verbose, None, ()
+        self.history: list[dict[str, float]] = []  # the rows of all tables, even if silent
 
     _bar: Any
     _header: tuple[str, ...]
@@ -19,6 +20,7 @@ class Display:
 
     def table(self, cells: dict[str, float]) -> None:
         """A row, under its header unless that is already there."""
+        self.history.append(cells)
         widths = [max(len(name), 11) + 2 for name in cells]
         if self._header != tuple(cells):
             self._header = tuple(cells)

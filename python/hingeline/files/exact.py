@@ -60,7 +60,7 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
         weight += float(rows.shares.sum())
         n_learnt += int(np.count_nonzero(rows.shares))
     if run.task is None or not weight:
-        trainer.refuse_unlabelled(cache.n_rows)
+        feed.refuse_unlabelled(cache.n_rows)
     task, goal = run.task, trainer.goal
     if goal.l1 is None and goal.l2 is None:
         task = run.task = replace(task, goal=replace(goal, l2=1 / weight))

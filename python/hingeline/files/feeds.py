@@ -1,19 +1,23 @@
 """The rows of a pass, in the order of training: straight from the reader, or through a cache."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import asdict
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from hingeline._core import permutation
+from hingeline.files.backlog import Backlog
 from hingeline.files.display import Display
-from hingeline.files.options import Passes
+from hingeline.files.options import Goal, Passes
+from hingeline.files.task import Task
 from hingeline.io import cache as caches
 from hingeline.io.atomic import replacing
 from hingeline.io.cache import Cache
+from hingeline.io.errors import InputError
 from hingeline.io.formats import restored_reader
 from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
@@ -21,12 +25,36 @@ from hingeline.io.rows import Reader, Rows, joined
 from hingeline.io.sources import CACHE_SUFFIX, Path, Source
 
 WINDOW = 32 << 20  # bytes of parsed rows, within which a pipe is shuffled
+ROWS_WANTED, _MOST_DEFAULT_PASSES = 100_000, 20
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class Load(NamedTuple):
     rows: Rows
     order: np.ndarray  # of the rows to visit
-    place: Any = None  # the blocks of the cache that the rows fill
+    place: Any  # the number of the first row, or the blocks of the cache that the rows fill
+
+
+@dataclass(frozen=True)
+class HoldOut:
+    """Every Nth row; or an even share that follows no period in the rows; or all after some."""
+
+    period: int | None = None
+    after: int | None = None
+    share: float | None = None
+
+    def mask(self, numbers: np.ndarray) -> np.ndarray:
+        """Of rows that are counted from 0."""
+        if self.period:
+            return (numbers + 1) % self.period == 0
+        if self.share:
+            return (numbers + 1) * _GOLDEN % 1 < self.share
+        return numbers >= self.after
+
+    def describe(self) -> str:
+        if self.after:
+            return f"The rows after the first {self.after:,} are held out"
+        return f"One row in {self.period or round(1 / (self.share or 1)):,} is held out"
 
 
 def _order(count: int, seed: int | None, number: int) -> np.ndarray:
@@ -39,20 +67,83 @@ def seed_of(passes: Passes, number: int) -> int | None:
     return passes.seed + (number % 2**32 << 32) if passes.shuffle else None
 
 
-class DirectFeed:
+class Feed(ABC):
+    """Rows for a trainer, and the task that their labels set."""
+
+    shuffling: str  # in words
+    hold_out: HoldOut | None = None
+
+    def __init__(self, sources: list[Source], reader: Reader, labels: Labels, passes: Passes):
+        self.sources, self.reader, self.labels, self.passes = sources, reader, labels, passes
+
+    @abstractmethod
+    def loads(self, seed: int | None) -> Iterator[Load]:
+        """One pass. Held-out rows are there, without their labels."""
+
+    @abstractmethod
+    def row_numbers(self, load: Load) -> np.ndarray:
+        """Counted from 0 in the sources."""
+
+    @abstractmethod
+    def settled_task(self, goal: Goal, earlier: Task | None) -> Task | None:
+        """That of all the rows, if it can be known before the first load."""
+
+    @abstractmethod
+    def task_for(self, load: Load, goal: Goal, task: Task | None) -> Task | None:
+        """That of the rows up to this load's; None before the first label."""
+
+    @abstractmethod
+    def release(self, load: Load, backlog: Backlog, task: Task | None) -> None:
+        """Write such predictions as no later load can come before."""
+
+    def held_out(self) -> Iterator[Rows]:
+        return iter(())
+
+    def default_passes(self) -> int:
+        return 1
+
+    def _follow_labels(self, goal: Goal, task: Task | None, n_rows: int) -> Task | None:
+        labels, like_vw = self.labels, self.reader.format == "vw"
+        if task is not None:
+            return task.following(labels)
+        seen = labels.spellings or labels.many
+        return Task.decide(goal, labels, n_rows, like_vw, self.passes.exact) if seen else None
+
+    def refuse_unlabelled(self, n_rows: int) -> NoReturn:
+        touching = self.reader.format == "vw" and n_rows > 0
+        raise InputError(
+            f"There is nothing to learn from: {n_rows:,} rows, none with a label and a weight."
+            + " A label needs a space between it and the |." * touching
+        )
+
+
+class DirectFeed(Feed):
     """One pass, learnt as it is read."""
 
-    def __init__(self, sources: list[Source], reader: Reader, labels: Labels):
-        self.sources, self.reader, self.labels = sources, reader, labels
-
-    def row_numbers(self, load: Load) -> np.ndarray:
-        """Counted from the load's first row."""
-        return np.arange(len(load.rows))
+    shuffling = (
+        f"shuffled within windows of {WINDOW >> 20} MiB.\n"
+        "If the stream is sorted, give --cache_file or --passes to shuffle it all"
+    )
 
     def loads(self, seed: int | None) -> Iterator[Load]:
-        batches = self.reader.read(self.sources, self.labels, learn=True)
+        batches, first = self.reader.read(self.sources, self.labels, learn=True), 0
         for number, rows in enumerate(batches if seed is None else _windows(batches), 1):
-            yield Load(rows, _order(len(rows), seed, number))
+            yield Load(rows, _order(len(rows), seed, number), first)
+            first += len(rows)
+
+    def row_numbers(self, load: Load) -> np.ndarray:
+        return np.arange(load.place, load.place + len(load.rows))
+
+    def settled_task(self, goal: Goal, earlier: Task | None) -> None:
+        return None
+
+    def task_for(self, load: Load, goal: Goal, task: Task | None) -> Task | None:
+        return self._follow_labels(goal, task, len(load.rows))
+
+    def release(self, load: Load, backlog: Backlog, task: Task | None) -> None:
+        backlog.note(load.rows)
+        if task is not None:
+            backlog.drain(task)
 
 
 def _windows(batches: Iterable[Rows]) -> Iterator[Rows]:
@@ -74,22 +165,22 @@ def cache_path(passes: Passes, sources: list[Source]) -> Path | None:
     return sources[0].path + CACHE_SUFFIX
 
 
-class CachedFeed:
+class CachedFeed(Feed):
     """Reads everything first, so that the labels are known and any block can come next."""
 
-    def __init__(self, reader: Reader, labels: Labels, passes: Passes):
-        self.reader, self.labels, self.passes = reader, labels, passes
+    shuffling = "shuffled"
 
     def open(
         self,
-        sources: list[Source],
         layout: Layout,
         stack: ExitStack,
         display: Display,
         onlooker: Callable[[Rows], None] | None = None,
     ) -> None:
         """`onlooker` is shown each batch of the sources, which are then read in any case."""
-        path = cache_path(self.passes, sources)
+        sources, path = self.sources, cache_path(self.passes, self.sources)
+        if self.passes.holds_out:
+            self.hold_out = HoldOut(self.passes.holdout_period, self.passes.holdout_after)
         states = self.reader.state(), self.labels.state(), asdict(layout)
         key = [[source.fingerprint() for source in sources], *states]
         if path and os.path.exists(path):
@@ -131,23 +222,36 @@ class CachedFeed:
     def row_numbers(self, load: Load) -> np.ndarray:
         return self.cache.row_numbers(load.place)
 
-    def _is_held_out(self, buffer: np.ndarray) -> np.ndarray:
-        numbers, passes = self.cache.row_numbers(buffer) + 1, self.passes
-        if passes.holdout_period:
-            return numbers % passes.holdout_period == 0
-        return numbers > passes.holdout_after
+    def settled_task(self, goal: Goal, earlier: Task | None) -> Task:
+        n_rows = self.cache.n_rows
+        task = self._follow_labels(goal, earlier, n_rows) or self.refuse_unlabelled(n_rows)
+        task.check_complete()
+        return task
+
+    def task_for(self, load: Load, goal: Goal, task: Task | None) -> Task | None:
+        return task
+
+    def release(self, load: Load, backlog: Backlog, task: Task | None) -> None:
+        """Any row may come last."""
+
+    def default_passes(self) -> int:
+        """One pass over a small file is too few steps, but is what Vowpal Wabbit's users expect."""
+        if self.reader.format == "vw" or not self.passes.shuffle:
+            return 1
+        return min(-(-ROWS_WANTED // self.cache.n_rows), _MOST_DEFAULT_PASSES)
 
     def loads(self, seed: int | None) -> Iterator[Load]:
-        """Held-out rows are there, without their labels."""
         buffers = self.cache.buffers(seed)
         for number, buffer in enumerate(buffers, 1):
             rows = self.cache.read(buffer)
             rows.done = number / len(buffers)
-            if self.passes.holds_out:
-                rows.labels[self._is_held_out(buffer)] = np.nan
+            if self.hold_out:
+                rows.labels[self.hold_out.mask(self.cache.row_numbers(buffer))] = np.nan
             yield Load(rows, _order(len(rows), seed, number), buffer)
 
     def held_out(self) -> Iterator[Rows]:
-        for buffer in self.cache.buffers(None, self.passes.holdout_after or 0):
-            if len(rows := np.flatnonzero(self._is_held_out(buffer))):
+        if not self.hold_out:
+            return
+        for buffer in self.cache.buffers(None, self.hold_out.after or 0):
+            if len(rows := np.flatnonzero(self.hold_out.mask(self.cache.row_numbers(buffer)))):
                 yield self.cache.read(buffer).take(rows)

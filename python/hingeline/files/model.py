@@ -48,6 +48,8 @@ class FileModel:
         The labels, sorted: numbers if that loses none of their spelling, and otherwise strings.
     summary : dict
         What training measured: rows, passes, progressive and hold-out loss.
+    history : list of dict
+        The rows of the tables that `train` prints, by their headings. A model file lacks them.
     """
 
     reader_state: dict[str, Any]
@@ -57,6 +59,7 @@ class FileModel:
     arrays: Arrays  # the student's
     summary: dict[str, Any]
     names: dict[int, str] = field(default_factory=dict)  # of some hashed keys
+    history: list[dict[str, float]] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"<FileModel for {self.reader_state['format']} files. {self.task.describe()}>"

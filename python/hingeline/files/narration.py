@@ -1,6 +1,6 @@
 """What `train` says of its plan, and of its result."""
 
-from hingeline.files.feeds import WINDOW
+from hingeline.files.feeds import Feed
 from hingeline.files.model import FileModel
 from hingeline.files.options import Goal, Passes
 from hingeline.files.task import MOST_INFERRED_CLASSES
@@ -8,20 +8,12 @@ from hingeline.files.trainer import Trainer
 from hingeline.io.options import given
 
 
-def plan(goal: Goal, passes: Passes, n_passes: int, cached: bool) -> list[str]:
-    order = "shuffled" if cached else f"shuffled within windows of {WINDOW >> 20} MiB"
+def plan(goal: Goal, passes: Passes, n_passes: int, feed: Feed) -> list[str]:
+    order = feed.shuffling if passes.shuffle else "in file order"
     count = "1 pass" if n_passes == 1 else f"{'Up to ' * passes.holds_out}{n_passes} passes"
-    sentences = (
-        [] if passes.exact else [f"{count}, {order if passes.shuffle else 'in file order'}."]
-    )
-    if passes.shuffle and not cached:
-        sentences.append(
-            "If the stream is sorted, give --cache_file or --passes to shuffle it all."
-        )
-    if passes.holds_out:
-        period, after = passes.holdout_period, passes.holdout_after
-        which = f"One row in {period} is" if period else f"The rows after the first {after:,} are"
-        sentences.append(f"{which} held out, and not learnt in this run.")
+    sentences = [] if passes.exact else [f"{count}, {order}."]
+    if feed.hold_out:
+        sentences.append(f"{feed.hold_out.describe()}, and not learnt in this run.")
     if goal.l1 or goal.l2:
         sentences.append(
             f"The objective is the mean loss + {goal.l1 or 0:g} |w|_1 + {goal.l2 or 0:g} |w|^2 / 2"

@@ -34,7 +34,7 @@ class Tally:
         scores: np.ndarray,
         targets: np.ndarray,
         weights: np.ndarray | None,
-        at_doubling: Callable[[], None] | None,
+        at_doubling: Callable[[], None],
     ) -> None:
         """Rows in the order of their visits. `at_doubling` is called after 1, 2, 4... in all."""
         if weights is not None:
@@ -48,7 +48,7 @@ class Tally:
             self._add_targets(task, targets[part], weights[part])
             self.rows += len(costs[part])
             self.cost += float((costs[part] * weights[part]).sum())
-            if at_doubling and self.rows.bit_count() == 1:
+            if self.rows.bit_count() == 1:
                 at_doubling()
 
     def _add_targets(self, task: Task, targets: np.ndarray, weights: np.ndarray) -> None:

@@ -3,15 +3,16 @@
 import time
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 
 from hingeline._core import Batch
+from hingeline.features.slots import Slots
 from hingeline.files.backlog import Backlog
 from hingeline.files.crossing import Origins, crosses_for
 from hingeline.files.display import Display
-from hingeline.files.feeds import CachedFeed, DirectFeed, Load, seed_of
+from hingeline.files.feeds import Feed, Load, seed_of
 from hingeline.files.options import Goal, Passes
 from hingeline.files.run import Reading, Run
 from hingeline.files.steps import labelled, pieces, room_for, scored
@@ -25,11 +26,31 @@ _PATIENCE = 3  # passes without a better hold-out loss
 _CHECKPOINT_SECONDS = 60
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     task: Task
     batch: Batch
     order: np.ndarray
     numbers: np.ndarray | None  # of the visited rows, for the backlog
+
+
+def steps_of(
+    load: Load,
+    feed: Feed,
+    task: Task,
+    slots: Slots,
+    origins: Origins | None = None,
+    numbers: np.ndarray | None = None,
+) -> Iterator[Step]:
+    """A load as students take it. `origins` gains those of its new crosses."""
+    crosses = crosses_for(task.goal, feed.reader)
+    for rows, order, places, plain in pieces(load.rows, load.order, task, crosses):
+        known = slots.width
+        slots.assign(rows)
+        if crosses and origins is not None:
+            crosses.note_new(origins, plain, rows, slots, known)
+        rows.width = room_for(slots, task)
+        batch = labelled(rows, task, feed.labels)
+        yield Step(task, batch, order, None if numbers is None else numbers[places])
 
 
 class _Loaded(NamedTuple):
@@ -41,33 +62,16 @@ class _Loaded(NamedTuple):
 
 class Trainer:
     def __init__(
-        self, run: Run, feed: DirectFeed | CachedFeed, goal: Goal, passes: Passes, display: Display
+        self, run: Run, feed: Feed, goal: Goal, passes: Passes, display: Display
     ):
         self.run, self.feed, self.goal, self.passes, self.display = run, feed, goal, passes, display
         self.backlog: Backlog | None = None  # for the progressive predictions
         self.origins: Origins = {}  # of the first crosses, for their names
         self.knows_rows = False  # the student has learnt these very rows before
         self.announced, self._last_row = "", (run.tally.cost, run.tally.weight)
-        if isinstance(feed, CachedFeed):
-            n_rows = feed.cache.n_rows
-            run.task = self._task_for(run.task, n_rows) or self.refuse_unlabelled(n_rows)
-            run.task.check_complete()
-            self._announce(run.task)
-
-    def _task_for(self, task: Task | None, n_rows: int) -> Task | None:
-        """Decided, or brought up to date, by the labels so far."""
-        labels, like_vw = self.feed.labels, self.feed.reader.format == "vw"
-        if task is not None:
-            return task.following(labels)
-        seen = labels.spellings or labels.many
-        return Task.decide(self.goal, labels, n_rows, like_vw, self.passes.exact) if seen else None
-
-    def refuse_unlabelled(self, n_rows: int) -> NoReturn:
-        touching = self.feed.reader.format == "vw" and n_rows > 0
-        raise InputError(
-            f"There is nothing to learn from: {n_rows:,} rows, none with a label and a weight."
-            + " A label needs a space between it and the |." * touching
-        )
+        if task := feed.settled_task(goal, run.task):
+            run.task = task
+            self._announce(task)
 
     def reading(self) -> Reading:
         reader, labels = self.feed.reader, Labels.from_state(self.feed.labels.state())
@@ -80,7 +84,7 @@ class Trainer:
                 self.display.say(f"The hold-out loss has not fallen for {patience} passes.")
                 break
             for item in ahead(self._prepare()):
-                if isinstance(item, _Step):
+                if isinstance(item, Step):
                     self._learn(item)
                 else:
                     self._end_load(item)
@@ -91,25 +95,16 @@ class Trainer:
         if self.passes.checkpoint:
             self.run.checkpoint(self.passes.checkpoint, self.reading())
 
-    def _prepare(self) -> Iterator[_Step | _Loaded]:
+    def _prepare(self) -> Iterator[Step | _Loaded]:
         """Runs on another thread, ahead of the student. It alone uses the reader and the slots."""
         feed, passes, slots, task = self.feed, self.passes, self.run.slots, self.run.task
         position, n_rows, since = self.run.position, 0, time.monotonic()
         loads = feed.loads(seed_of(passes, position.passes_before + position.passes))
         for load in islice(loads, position.loads, None):
-            if isinstance(feed, DirectFeed):
-                task = self._task_for(task, len(load.rows))
+            task = feed.task_for(load, self.goal, task)
             numbers = feed.row_numbers(load) if self.backlog and not position.passes else None
             if task is not None:
-                crosses = crosses_for(task.goal, feed.reader)
-                for rows, order, places, plain in pieces(load.rows, load.order, task, crosses):
-                    known = slots.width
-                    slots.assign(rows)
-                    if crosses:
-                        crosses.note_new(self.origins, plain, rows, slots, known)
-                    rows.width = room_for(slots, task)
-                    batch = labelled(rows, task, feed.labels)
-                    yield _Step(task, batch, order, None if numbers is None else numbers[places])
+                yield from steps_of(load, feed, task, slots, self.origins, numbers)
             n_rows += len(load.rows)
             late = time.monotonic() - since >= _CHECKPOINT_SECONDS
             due = n_rows >= passes.checkpoint_every if passes.checkpoint_every else late
@@ -117,7 +112,7 @@ class Trainer:
                 n_rows, since = 0, time.monotonic()
             yield _Loaded(load, self.reading() if due else None)
 
-    def _learn(self, step: _Step) -> None:
+    def _learn(self, step: Step) -> None:
         (task, batch, order, numbers), run = step, self.run
         if not self.announced:
             self._announce(task)
@@ -128,27 +123,23 @@ class Trainer:
         if scores is None:
             return
         weights = None if batch.weights is None else batch.weights[order]
-        at_doubling = self._show_row if self.display.verbose else None
-        run.tally.add(task, scores, batch.targets[order], weights, at_doubling)
+        run.tally.add(task, scores, batch.targets[order], weights, self._show_row)
         if self.backlog and numbers is not None:
-            direct = isinstance(self.feed, DirectFeed)
-            self.backlog.put(numbers + direct * self.backlog.n_rows, scores)
+            self.backlog.put(numbers, scores)
 
     def _end_load(self, loaded: _Loaded) -> None:
         run, rows = self.run, loaded.load.rows
         run.position.loads += 1
         run.position.rows_read += len(rows) * (run.position.passes == 0)
-        if self.backlog and isinstance(self.feed, DirectFeed):
-            self.backlog.note(rows)
-            if run.task is not None:
-                self.backlog.drain(run.task)
+        if self.backlog:
+            self.feed.release(loaded.load, self.backlog, run.task)
         if loaded.for_checkpoint and self.passes.checkpoint:
             run.checkpoint(self.passes.checkpoint, loaded.for_checkpoint)
 
     def _end_pass(self) -> None:
         run, position = self.run, self.run.position
         if not (run.tally.rows and run.task and run.student):
-            self.refuse_unlabelled(position.rows_read)
+            self.feed.refuse_unlabelled(position.rows_read)
         if not position.passes:
             self._show_row()
             if self.backlog:
@@ -162,7 +153,7 @@ class Trainer:
 
     def hold_out(self, arrays: Arrays) -> float:
         feed, task, position = self.feed, self.run.task, self.run.position
-        assert isinstance(feed, CachedFeed) and task is not None
+        assert task is not None
         count, cost, total, scorer = 0, 0.0, 0.0, kind_of(task.goal).scorer(arrays, task)
         for rows, scores in scored(
             ahead(feed.held_out()), feed.reader, self.run.slots, task, scorer
@@ -171,7 +162,7 @@ class Trainer:
             count += int(np.count_nonzero(shares))
             cost, total = cost + float(shares @ costs), total + float(shares.sum())
         if not count:
-            raise InputError(f"No labelled row is held out, of {feed.cache.n_rows:,} in all.")
+            raise InputError(f"No labelled row is held out, of {position.rows_read:,} in all.")
         position.holdout_rows = count
         position.holdout_losses.append(cost / total)
         return cost / total
@@ -183,8 +174,10 @@ class Trainer:
 
     def _show_row(self) -> None:
         task, tally, (cost, weight) = self.run.task, self.run.tally, self._last_row
-        if task and self.display.verbose and tally.weight > weight:
+        if task and tally.weight > weight:
             cells = {"rows": tally.rows, f"progressive {task.cost_name}": tally.loss}
             cells["since last"] = (tally.cost - cost) / (tally.weight - weight)
-            self.display.table(cells | {"best constant": tally.constant_loss(task)})
+            if self.display.verbose:  # as it takes a search
+                cells["best constant"] = tally.constant_loss(task)
+            self.display.table(cells)
             self._last_row = tally.cost, tally.weight

@@ -11,7 +11,7 @@ from hingeline.files import inspection, narration
 from hingeline.files.backlog import Backlog
 from hingeline.files.crossing import crossed_names
 from hingeline.files.display import Display
-from hingeline.files.feeds import CachedFeed, DirectFeed, cache_path
+from hingeline.files.feeds import CachedFeed, DirectFeed, Feed, cache_path
 from hingeline.files.model import FileModel
 from hingeline.files.options import Goal, Passes, grouped
 from hingeline.files.outputs import Outputs, Writer
@@ -24,9 +24,9 @@ from hingeline.io.errors import InputError
 from hingeline.io.formats import new_reader, restored_reader
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout, flag, given
+from hingeline.io.rows import Reader
 from hingeline.io.sources import Path, Paths, Source, find_sources
 
-_ROWS_WANTED, _MOST_DEFAULT_PASSES = 100_000, 20
 _MAY_CHANGE = ("l1", "l2", "learning_rate", "binary", "probabilities", "link")
 
 
@@ -72,9 +72,7 @@ def train(
     if given(outputs) and (passes.exact or passes.resume):
         raise InputError("--exact and --resume have no progressive predictions for -p or -r.")
     if model is None:
-        reader, labels = new_reader(sources, features, layout), new_labels(goal)
-        if goal.quadratic or goal.cubic:
-            reader.expect_crosses(crossed_names(goal, reader.format), not goal.noconstant)
+        reader, labels = fresh_reader(sources, features, layout, goal), new_labels(goal)
     else:
         goal = _continued(model, features, goal, passes)
         reader = restored_reader(model.reader_state, layout)
@@ -82,11 +80,8 @@ def train(
     piped = any(source.is_pipe for source in sources)
     for source in sources if invert_hash else ():
         source.spool()
-    if passes.exact and not goal.is_linear:
-        raise InputError("--exact is for linear models.")
-    if goal.ksvm and (passes.passes or 1) > 1:
-        raise InputError("--ksvm makes one pass. --reprocess gives each row more steps.")
-    rows_key = _rows_key(sources, layout, passes)
+    check_passes(goal, passes)
+    rows_key = key_of_rows(sources, layout, passes)
     steps = model and model.summary, asdict(features), asdict(goal), passes.shuffle, passes.seed
     run = Run(rows_key, _digest(rows_key, *steps))
     if model is not None:
@@ -101,17 +96,17 @@ def train(
         if resumes:
             display.say(f"Resuming from {passes.checkpoint}, in pass {run.position.passes + 1}.")
         backlog = Backlog(Writer(outputs, stack), stack) if given(outputs) else None
-        feed: CachedFeed | DirectFeed = DirectFeed(sources, reader, labels)
+        feed: Feed = DirectFeed(sources, reader, labels, passes)
         # Predictions too want the cache, so that all classes are known from the first row.
         wanted = (passes.shuffle or backlog) and not piped
         if wanted or passes.needs_cache or cache_path(passes, sources):
-            feed = CachedFeed(reader, labels, passes)
-            feed.open(sources, layout, stack, display, backlog.note if backlog else None)
+            feed = CachedFeed(sources, reader, labels, passes)
+            feed.open(layout, stack, display, backlog.note if backlog else None)
         trainer = Trainer(run, feed, goal, passes, display)
         trainer.backlog = backlog
         trainer.knows_rows = bool(model and not piped and model.summary["rows_key"] == rows_key)
-        n_passes = passes.passes or (1 if model or goal.ksvm else _default_passes(feed, passes))
-        for sentence in narration.plan(goal, passes, n_passes, isinstance(feed, CachedFeed)):
+        n_passes = (passes.passes or 1) if model else count_passes(goal, feed)
+        for sentence in narration.plan(goal, passes, n_passes, feed):
             display.say(sentence)
 
         if passes.exact:
@@ -121,23 +116,43 @@ def train(
         else:
             trainer.train(n_passes)
             result = run.result(trainer.reading())
-        result.task.check_complete()
         result.names = model.names if model else {}
-        result.names = inspection.names_to_keep(result, feed.reader, sources, trainer.origins)
-        if invert_hash:
-            inspection.write_weights(result, feed.reader, sources, invert_hash)
-        if save_to is not None:
-            model_file.write(save_to, *result.pack())
-        for sentence in narration.conclusion(result, trainer):
-            display.say(sentence)
+        finish(result, trainer, save_to, invert_hash)
     return result
 
 
-def _default_passes(feed: CachedFeed | DirectFeed, passes: Passes) -> int:
-    """One pass over a small file is too few steps, but is what Vowpal Wabbit's users expect."""
-    if isinstance(feed, DirectFeed) or feed.reader.format == "vw" or not passes.shuffle:
-        return 1
-    return min(-(-_ROWS_WANTED // feed.cache.n_rows), _MOST_DEFAULT_PASSES)
+def fresh_reader(sources: list[Source], features: Features, layout: Layout, goal: Goal) -> Reader:
+    reader = new_reader(sources, features, layout)
+    if goal.quadratic or goal.cubic:
+        reader.expect_crosses(crossed_names(goal, reader.format), not goal.noconstant)
+    return reader
+
+
+def check_passes(goal: Goal, passes: Passes) -> None:
+    if passes.exact and not goal.is_linear:
+        raise InputError("--exact is for linear models.")
+    if goal.ksvm and (passes.passes or 1) > 1:
+        raise InputError("--ksvm makes one pass. --reprocess gives each row more steps.")
+
+
+def count_passes(goal: Goal, feed: Feed) -> int:
+    return feed.passes.passes or (1 if goal.ksvm else feed.default_passes())
+
+
+def finish(
+    model: FileModel, trainer: Trainer, save_to: Path | None, invert_hash: Path | None = None
+) -> None:
+    """Name the largest weights, write the files, and sum up."""
+    reader, sources = trainer.feed.reader, trainer.feed.sources
+    model.task.check_complete()
+    model.names = inspection.names_to_keep(model, reader, sources, trainer.origins)
+    model.history = trainer.display.history
+    if invert_hash:
+        inspection.write_weights(model, reader, sources, invert_hash)
+    if save_to is not None:
+        model_file.write(save_to, *model.pack())
+    for sentence in narration.conclusion(model, trainer):
+        trainer.display.say(sentence)
 
 
 def check_features(model: FileModel, features: Features) -> None:
@@ -178,7 +193,7 @@ def _digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, default=repr).encode()).hexdigest()
 
 
-def _rows_key(sources: list[Source], layout: Layout, passes: Passes) -> str:
+def key_of_rows(sources: list[Source], layout: Layout, passes: Passes) -> str:
     """A pipe is known by its start alone."""
     files = [
         hashlib.sha256(s.head).hexdigest() if s.is_pipe else (s.size, os.stat(s.path).st_mtime_ns)
