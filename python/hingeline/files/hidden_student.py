@@ -1,7 +1,5 @@
 """The model of `--nn`: a hidden layer beside the linear term."""
 
-from typing import Self
-
 import numpy as np
 
 from hingeline.engine.hidden import USUAL_DROPOUT, Design, HiddenLearner, LayerWeights
@@ -29,13 +27,13 @@ class HiddenStudent(LinearStudent):
         return super().arrays(width) | section("hidden", layer._asdict())
 
     @classmethod
-    def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
-        student, n_units = super().restored(arrays, task, width), task.goal.nn or 0
-        require(student.learner.layer.design.n_units == n_units, "the layer has another size")
+    def check(cls, arrays: Arrays, task: Task, width: int) -> None:
+        super().check(arrays, task, width)
+        n_units = task.goal.nn or 0
+        require(arrays["learner.layer.outputs"].shape[1] == n_units, "the layer has another size")
         shapes = (n_units, width), (n_units,), (len(task.outputs), n_units)
         for name, shape in zip(LayerWeights._fields, shapes, strict=True):
             check_numbers(f"hidden.{name}", arrays[f"hidden.{name}"], shape)
-        return student
 
     @classmethod
     def scorer(cls, arrays: Arrays, task: Task) -> Scorer:

@@ -90,6 +90,10 @@ class KernelStudent:
         return section("machine", arrays | {"width": np.array(width)})
 
     @classmethod
+    def check(cls, arrays: Arrays, task: Task, width: int) -> None:
+        cls.restored(arrays, task, width)  # which copies little
+
+    @classmethod
     def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
         student, parts = cls(task, 0), from_section(arrays, "machine")
         require(parts["width"] == width, "the machine has another width")

@@ -47,11 +47,15 @@ class LinearStudent:
         return linear_arrays(Weights(coef[:, :width].copy(), intercept), self.learner)
 
     @classmethod
-    def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
-        student, state, n_lanes = cls(task, 0), from_section(arrays, "learner"), len(task.outputs)
+    def check(cls, arrays: Arrays, task: Task, width: int) -> None:
+        state, n_lanes = from_section(arrays, "learner"), len(task.outputs)
         check_numbers("coef", arrays["coef"], (n_lanes, width))
         check_numbers("intercept", arrays["intercept"], (n_lanes,))
         require(check_learner(state, width) == n_lanes, "the learner has other lanes")
+
+    @classmethod
+    def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
+        student, state = cls(task, 0), from_section(arrays, "learner")
         objective = task.settings.objective
         student.learner = student.learner.from_arrays(state, objective, width, cls.by_column)
         return student

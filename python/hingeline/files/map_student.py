@@ -107,9 +107,8 @@ class MapStudent:
         return section("map", self.parts) | section("mapped", linear)
 
     @classmethod
-    def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
-        student = cls(task, 0)
-        parts = student.parts = from_section(arrays, "map")
+    def check(cls, arrays: Arrays, task: Task, width: int) -> None:
+        parts = from_section(arrays, "map")
         size = _n_components(parts)
         check_numbers("gamma", parts["gamma"], ())
         require(parts["gamma"] > 0 and int(parts["seed"]) >= 0, "the map is impossible")
@@ -120,6 +119,13 @@ class MapStudent:
         else:
             check_numbers("offsets", parts["offsets"], (size,))
             check_numbers("weights", parts["weights"], (len(parts["weights"]), size))
+        _DenseStudent.check(from_section(arrays, "mapped"), task, size)
+
+    @classmethod
+    def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
+        student = cls(task, 0)
+        student.parts = from_section(arrays, "map")
+        size = _n_components(student.parts)
         student.linear = _DenseStudent.restored(from_section(arrays, "mapped"), task, size)
         return student
 

@@ -57,9 +57,9 @@ class Run:
 
     def start_from(self, model: FileModel) -> None:
         self.slots, self.task = Slots(model.slots.keys), model.task
-        self.student = kind_of(model.task.goal).restored(
-            model.arrays, model.task, model.slots.width
-        )
+        with soundly("The file of the earlier model"):
+            kind = kind_of(model.task.goal)
+            self.student = kind.restored(model.arrays, model.task, model.slots.width)
         self.position = Position(model.summary["passes"], model.summary["rows_learnt"])
 
     def resume(self, path: Path) -> None:

@@ -17,7 +17,7 @@ def check(model: "FileModel") -> None:
     """Refuse now the parts that would fail, less clearly, in use."""
     task = model.task
     require(task.kind in TASKS and task.loss_name in LOSSES, "the task is unknown")
-    kind_of(task.goal).restored(model.arrays, task, model.slots.width)
+    kind_of(task.goal).check(model.arrays, task, model.slots.width)
     spellings, summary = model.labels.spellings, model.summary
     typed: dict[type, list[Any]] = {
         str: [

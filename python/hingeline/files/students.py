@@ -34,8 +34,12 @@ class Student(Protocol):
         """
 
     @classmethod
+    def check(cls, arrays: Arrays, task: Task, width: int) -> None:
+        """Raises ValueError if the arrays are unsound."""
+
+    @classmethod
     def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
-        """Raises ValueError if the arrays are unsound. The next task may have other penalties."""
+        """From arrays that are sound. The next task may have other penalties."""
 
     @classmethod
     def scorer(cls, arrays: Arrays, task: Task) -> Scorer:
