@@ -23,6 +23,7 @@ SUITES = {
     "hidden_layer": "A hidden layer, against Vowpal Wabbit's --nn and scikit-learn's MLP",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
+    "tune": "tune with 16 candidates, against one train",
 }
 
 

@@ -101,14 +101,8 @@ def _unseen(add: _Group) -> None:
     add("--allow-unseen-labels", "count labels that the model does not know as errors")
 
 
-def _train(parser: argparse.ArgumentParser) -> None:
-    add = _model(parser, "go on from this model", required=False)
-    add("-f --final_regressor", "save the model here", "MODEL", dest="save_to")
-    add("-t --testonly", "learn nothing: predict and evaluate with the model of -i")
-    add("--invert_hash", "write every weight beside its feature's name", "FILE")
-    _answers(add)
-    _unseen(add)
-    _features(parser)
+def _goal(parser: argparse.ArgumentParser, number: type = float, whole: type = int) -> None:
+    """`tune` takes as text the numbers that it can search."""
     add = _Group(parser, "what to learn")
     add("--task", "classification, regression or multilabel", "NAME")
     add("--loss_function", "hinge, squared, logistic, quantile, poisson and more", "NAME")
@@ -116,27 +110,29 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--ect", "the same as --oaa", "K", int)
     add("--log-target", "learn log(1 + target), and undo that in predictions")
     add("--label-spelling", "are 'Yes' and 'yes.' two labels (exact) or one (loose)?", "HOW")
-    add("--l1", "add this times |w|_1 to the mean loss", "X", float)
-    add("--l2", "add this times |w|^2 / 2 to the mean loss", "X", float)
-    add("-l --learning_rate", "multiply hingeline's own step by this", "X", float)
+    add("--l1", "add this times |w|_1 to the mean loss", "X", number)
+    add("--l2", "add this times |w|^2 / 2 to the mean loss", "X", number)
+    add("-l --learning_rate", "multiply hingeline's own step by this", "X", number)
     add("--quantile_tau", "the quantile of the quantile loss", "X", float)
-    add("--epsilon", "of the epsilon_insensitive and huber losses", "X", float)
+    add("--epsilon", "of the epsilon_insensitive and huber losses", "X", number)
     add("--noconstant", "learn no intercept")
-    add("--exact", "find the optimum, as LinearSVC and LinearSVR do")
     add = _Group(parser, "beyond a hyperplane")
     add("-q --quadratic", "cross two namespaces or columns; : is any", "PAIR", action="append")
     add("--cubic", "cross three", "TRIPLE", action="append")
-    add("--nn", "add a hidden layer of K tanh units", "K", int)
+    add("--nn", "add a hidden layer of K tanh units", "K", whole)
     add("--dropout", "train it with dropout")
     add("--feature-map", "approximate an RBF kernel: rbf (Fourier) or nystroem", "NAME")
-    add("--components", "with so many features (1,000)", "N", int)
+    add("--components", "with so many features (1,000)", "N", whole)
     add("--ksvm", "learn a kernel machine online")
     add("--kernel", "linear (the default), rbf or poly", "NAME")
-    add("--bandwidth", "gamma in exp(-gamma |x - y|^2); by default from the data", "X", float)
-    add("--degree", "of (1 + x.y)^degree (2)", "N", int)
-    add("--cost", "the machine's C (1)", "X", float)
+    add("--bandwidth", "gamma in exp(-gamma |x - y|^2); by default from the data", "X", number)
+    add("--degree", "of (1 + x.y)^degree (2)", "N", whole)
+    add("--cost", "the machine's C (1)", "X", number)
     add("--budget", "its most support vectors (4,000)", "N", int)
     add("--reprocess", "its further steps for each row (1)", "N", int)
+
+
+def _passes(parser: argparse.ArgumentParser) -> _Group:
     add = _Group(parser, "passes")
     add("--passes", "how many", "N", int)
     add("--no-shuffle", "learn in file order, for time series", dest="shuffle", const=False)
@@ -146,11 +142,50 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("-k --kill_cache", "rebuild the cache")
     add("--holdout_period", "hold out every Nth row", "N", int)
     add("--holdout_after", "hold out the rows after the first N", "N", int)
+    return add
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    add = _model(parser, "go on from this model", required=False)
+    add("-f --final_regressor", "save the model here", "MODEL", dest="save_to")
+    add("-t --testonly", "learn nothing: predict and evaluate with the model of -i")
+    add("--invert_hash", "write every weight beside its feature's name", "FILE")
+    add("--plot", "draw the loss against the rows learnt", "FILE.png")
+    _answers(add)
+    _unseen(add)
+    _features(parser)
+    _goal(parser)
+    add = _passes(parser)
+    add("--exact", "find the optimum, as LinearSVC and LinearSVR do")
     add("--holdout_off", "hold out nothing, which is the default")
     add("--early_terminate", "stop after N passes without a better hold-out loss (3)", "N", int)
     add("--checkpoint", "save the state of the run here, once a minute", "FILE")
     add("--checkpoint-every", "or after about so many rows", "N", int)
     add("--resume", "go on from the checkpoint, if there is one")
+
+
+def _tune(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "--loss_function takes a list, such as hinge,logistic. --l1, --l2, -l, --epsilon, --nn, "
+        "--components, --bandwidth, --degree and --cost take a list, or a range such as 1e-6:1e-2. "
+        "Without any, tune tries the defaults and other steps, penalties and losses."
+    )
+    add = _Group(parser, "search")
+    add("--candidates", "how many (16, or all that the lists make)", "N", int)
+    add("--measure", "judge them by error, loss, squared or absolute", "NAME")
+    add("--sample", "end the race once they have learnt N rows", "N", int)
+    add("--no-halving", "keep them all to its end", dest="halving", const=False)
+    add = _Group(parser, "model and output")
+    add("-f --final_regressor", "save the winner here", "MODEL", dest="save_to")
+    add("--plot", "draw the race", "FILE.png")
+    add("--json", "print one JSON object")
+    add("--quiet", "print nothing but errors and results")
+    add("--probabilities", "learn them; this implies the logistic loss")
+    add("--binary", "predict the nearer of two labels, and judge by the error rate")
+    add("--link", "apply identity, logistic, glf1 or poisson to the model's scores", "NAME")
+    _features(parser)
+    _goal(parser, str, str)
+    _passes(parser)
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
@@ -189,6 +224,7 @@ def _convert(parser: argparse.ArgumentParser) -> None:
 
 COMMANDS: dict[str, tuple[str, Callable[[argparse.ArgumentParser], None]]] = {
     "train": ("learn a model from files", _train),
+    "tune": ("find the best options for train, and train with them", _tune),
     "predict": ("write a prediction for each row", _predict),
     "eval": ("measure a model on labelled rows", _eval),
     "inspect": ("show a model's settings and largest weights; FILEs supply hashed names", _inspect),

@@ -1,17 +1,20 @@
 """Each command: a call of `hingeline.files`, and its result as text."""
 
+import shlex
 import sys
-from dataclasses import fields
+from dataclasses import asdict, fields
 from json import dumps
 from typing import Any
 
 from hingeline import files
+from hingeline.cli import pictures
+from hingeline.files.candidates import Search
 from hingeline.files.display import printable
 from hingeline.files.options import Goal, Passes, grouped
 from hingeline.files.training import check_features
 from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
-from hingeline.io.options import Features, flag
+from hingeline.io.options import Features, flag, spelt
 from hingeline.io.sources import Source, find_sources
 from hingeline.saving import load, save
 
@@ -50,14 +53,27 @@ def _take(options: dict[str, Any], group: type) -> dict[str, Any]:
     return {item.name: options.pop(item.name) for item in fields(group) if item.name in options}
 
 
-def train(
-    quiet: bool = False, testonly: bool = False, ect: int | None = None, **options: Any
-) -> None:
-    paths = _paths(options)
-    if ect is not None:
-        options["oaa"] = ect
+def _one_against_all(options: dict[str, Any], quiet: bool) -> None:
+    if "ect" in options:
+        options["oaa"] = options.pop("ect")
         if not quiet:
             print("--ect trains one against all, as --oaa does.", file=sys.stderr)
+
+
+def _own_up(model: files.FileModel, quiet: bool) -> None:
+    if quiet and model.summary["skipped_lines"]:
+        complain(f"skipped {model.summary['skipped_lines']:,} bad lines.")
+
+
+def train(
+    quiet: bool = False, testonly: bool = False, plot: str | None = None, **options: Any
+) -> None:
+    paths = _paths(options)
+    _one_against_all(options, quiet)
+    if plot and testonly:
+        raise InputError("--plot draws the course of training, and -t does none.")
+    if plot:
+        pictures.check_plot(plot, paths, options)
     if "model" in options:
         options["model"] = _load(options["model"], _text_outputs(options))
     if testonly:
@@ -67,8 +83,28 @@ def train(
             f"{flag(options[name] if name == 'form' else name)} goes with -t, or with predict."
         )
     model = files.train(paths, verbose=not quiet, **options)
-    if quiet and model.summary["skipped_lines"]:
-        complain(f"skipped {model.summary['skipped_lines']:,} bad lines.")
+    _own_up(model, quiet)
+    if plot:
+        pictures.plot_training(plot, model)
+
+
+def tune(quiet: bool = False, json: bool = False, plot: str | None = None, **options: Any) -> None:
+    paths = _paths(options)
+    _one_against_all(options, quiet)
+    if plot:
+        pictures.check_plot(plot, paths, options)
+    tuning = files.tune(paths, verbose=not quiet, **options)
+    _own_up(tuning.model, quiet)
+    _take(options, Search)
+    kept = {name: value for name, value in options.items() if not name.startswith("holdout_")}
+    again = shlex.join(["hingeline", "train", *paths, *spelt(kept | tuning.options)])
+    if json:
+        report = {name: getattr(tuning, name) for name in ("options", "measure", "holdout_rows")}
+        print(dumps(report | {"command": again, "ranking": list(map(asdict, tuning.ranking))}))
+    else:
+        print(printable("\n" * (not quiet) + f"{tuning}\nThe same model again: {again}"))
+    if plot:
+        pictures.plot_tuning(plot, tuning)
 
 
 def _test(

@@ -4,6 +4,7 @@ from hingeline.files.conversion import convert
 from hingeline.files.model import FileModel
 from hingeline.files.sampling import sample
 from hingeline.files.training import train
+from hingeline.files.tuning import Tuning, tune
 from hingeline.io.errors import InputError
 
-__all__ = ["FileModel", "InputError", "convert", "sample", "train"]
+__all__ = ["FileModel", "InputError", "Tuning", "convert", "sample", "train", "tune"]

@@ -97,6 +97,8 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
             f"--exact stopped short of the optimum after {fit.n_epochs} epochs; raise --passes.",
             stacklevel=3,
         )
+    objectives = enumerate(fit.history["objective"].tolist(), 1)
+    display.history = [{"epoch": epoch, "objective": value} for epoch, value in objectives]
     shape, objective = (len(task.outputs), slots.width), settings.objective
     learner = AdaptiveLearner.starting_from(objective, fit.weights, shape, True, fit.experience)
     arrays, run.position.rows_read = linear_arrays(fit.weights, learner), cache.n_rows

@@ -22,7 +22,7 @@ LOSSES = (
 )
 
 
-def _require(options: Any, name: str, kind: type, least: float, most: float = 1e100) -> None:
+def require_number(options: Any, name: str, kind: type, least: float, most: float = 1e100) -> None:
     value = getattr(options, name)
     if value is None or (isinstance(value, kind) and isfinite(value) and least <= value <= most):  # type: ignore[arg-type,operator]
         return
@@ -79,10 +79,10 @@ class Goal:
         require_one_of("link", self.link, LINKS)
         require_one_of("label_spelling", self.label_spelling, ("exact", "loose"))
         for name in ("l1", "l2", "epsilon"):
-            _require(self, name, Real, 0)
-        _require(self, "oaa", Integral, 2)
-        _require(self, "learning_rate", Real, 1e-12, 1e12)
-        _require(self, "quantile_tau", Real, 0, 1)
+            require_number(self, name, Real, 0)
+        require_number(self, "oaa", Integral, 2)
+        require_number(self, "learning_rate", Real, 1e-12, 1e12)
+        require_number(self, "quantile_tau", Real, 0, 1)
         if self.quantile_tau is not None and loss != "quantile":
             raise InputError("--quantile_tau needs --loss_function quantile.")
         if self.probabilities and loss not in (None, "log_loss", "multinomial", "modified_huber"):
@@ -95,10 +95,10 @@ class Goal:
         require_one_of("feature_map", self.feature_map, ("rbf", "nystroem"))
         require_one_of("kernel", self.kernel, ("linear", "rbf", "poly"))
         for name, most in ("nn", 10_000), ("components", 100_000), ("degree", 20), ("budget", 1e9):
-            _require(self, name, Integral, 1, most)
-        _require(self, "reprocess", Integral, 0, 1e6)
+            require_number(self, name, Integral, 1, most)
+        require_number(self, "reprocess", Integral, 0, 1e6)
         for name in ("bandwidth", "cost"):
-            _require(self, name, Real, 1e-100)
+            require_number(self, name, Real, 1e-100)
         if (
             len(kinds := [name for name in ("nn", "ksvm", "feature_map") if getattr(self, name)])
             > 1
@@ -146,9 +146,9 @@ class Passes:
 
     def __post_init__(self) -> None:
         for name in ("passes", "holdout_after", "early_terminate", "checkpoint_every"):
-            _require(self, name, Integral, 1, 1e18)
-        _require(self, "holdout_period", Integral, 2, 1e18)
-        _require(self, "seed", Integral, 0, 2**32 - 1)
+            require_number(self, name, Integral, 1, 1e18)
+        require_number(self, "holdout_period", Integral, 2, 1e18)
+        require_number(self, "seed", Integral, 0, 2**32 - 1)
         if self.holdout_period and self.holdout_after:
             raise InputError("Give --holdout_period or --holdout_after, not both.")
         if self.early_terminate and not (self.holds_out or self.holdout_off):

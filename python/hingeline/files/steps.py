@@ -66,14 +66,16 @@ def labelled(rows: Rows, task: Task, labels: Labels) -> Batch:
     return Batch(rows, True).label(targets, weights).offset(rows.base)
 
 
-def room_for(slots: Slots, task: Task) -> int:
+def room_for(slots: Slots, task: Task, n_students: int = 1) -> int:
     """A student's width. It grows by halves, so that copying costs a few times its final size."""
     width = _SMALLEST_WIDTH
     while width < slots.width:
         width += width // 2
-    if (needed := width * (64 + 32 * len(task.outputs))) > physical_memory():
+    if (needed := n_students * width * (64 + 32 * len(task.outputs))) > physical_memory():
         raise InputError(
-            f"{slots.width:,} features for {len(task.outputs):,} classes need "
+            f"{slots.width:,} features for {len(task.outputs):,} classes"
+            + f" and {n_students} candidates" * (n_students > 1)
+            + " need "
             f"{needed / 1e9:.0f} GB, more than there is. A smaller -b makes features share weights."
         )
     return width

@@ -243,11 +243,15 @@ class Task:
     def costs(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """What progressive validation and hold-out report by row, in Vowpal Wabbit's units."""
         if self.counts_errors:
-            wrong = self.choices(scores) != self.codes_of(targets)
-            return wrong.sum(axis=1, dtype=float) if wrong.ndim == 2 else wrong.astype(float)
+            return self.errors(scores, targets)
         y = targets if self.kind == "regression" else self.signs(targets)
         losses = self.loss.apply("value", y, self.clipped(scores)[:, 0])
         return 2 * losses if self.loss_name == "squared_error" else losses
+
+    def errors(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The wrong labels in each row."""
+        wrong = self.choices(scores) != self.codes_of(targets)
+        return wrong.sum(axis=1, dtype=float) if wrong.ndim == 2 else wrong.astype(float)
 
     def signs(self, codes: np.ndarray) -> np.ndarray:
         return (codes == self.outputs[0]) * 2.0 - 1

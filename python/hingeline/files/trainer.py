@@ -61,9 +61,7 @@ class _Loaded(NamedTuple):
 
 
 class Trainer:
-    def __init__(
-        self, run: Run, feed: Feed, goal: Goal, passes: Passes, display: Display
-    ):
+    def __init__(self, run: Run, feed: Feed, goal: Goal, passes: Passes, display: Display):
         self.run, self.feed, self.goal, self.passes, self.display = run, feed, goal, passes, display
         self.backlog: Backlog | None = None  # for the progressive predictions
         self.origins: Origins = {}  # of the first crosses, for their names

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+_SHORT_FLAGS = {"save_to": "-f", "learning_rate": "-l", "quadratic": "-q", "kill_cache": "-k"}
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -46,3 +48,17 @@ def flag(name: str) -> str:
 def given(options: Any) -> list[str]:
     """The names of a dataclass's fields that differ from their defaults."""
     return [item.name for item in fields(options) if getattr(options, item.name) != item.default]
+
+
+def spelt(options: dict[str, Any]) -> list[str]:
+    """Keywords as the words of a command line."""
+    words = []
+    for name, values in options.items():
+        option = _SHORT_FLAGS.get(name) or flag(name)
+        for value in values if isinstance(values, list | tuple) else [values]:
+            text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+            if isinstance(value, bool):
+                words.append(option if value else flag(f"no_{name}"))
+            else:
+                words += [f"{option}={text}"] if text.startswith("-") else [option, text]
+    return words

@@ -1,0 +1,60 @@
+"""`--plot`. matplotlib is imported only for that, and before any training."""
+
+from importlib import import_module
+from typing import Any
+
+from hingeline.files import FileModel, Tuning, standings
+from hingeline.io.atomic import check_outputs
+from hingeline.io.errors import InputError
+from hingeline.io.sources import Source, find_sources
+
+_OTHER_OUTPUTS = (
+    "save_to", "predictions", "raw_predictions", "invert_hash", "cache_file", "checkpoint"
+)  # fmt: skip
+
+
+def check_plot(path: str, paths: list[str], options: dict[str, Any]) -> None:
+    sources = find_sources(paths) + ([Source(options["model"])] if "model" in options else [])
+    check_outputs([*map(options.get, _OTHER_OUTPUTS), path], sources)
+    try:
+        import_module("hingeline.plot.curves")
+    except ModuleNotFoundError as error:
+        raise InputError(f"--plot cannot draw: {error}") from None
+
+
+def _save(path: str, curves: dict[str, Any], **options: Any) -> None:
+    from hingeline.plot.curves import save_curves
+
+    save_curves(path, curves, **options)
+
+
+def _columns(model: FileModel, x: str, y: str) -> tuple[list[float], list[float]]:
+    rows = [row for row in model.history if y in row]
+    return [row[x] for row in rows], [row[y] for row in rows]
+
+
+def plot_training(path: str, model: FileModel) -> None:
+    """The tables that `train` prints."""
+    summary, measure = model.summary, model.summary["measure"]
+    if "objective" in summary:
+        curve = _columns(model, "epoch", "objective")
+        return _save(path, {"objective": curve}, xlabel="epoch", ylabel="objective", log_y=True)
+    curves = {
+        "progressive, all rows so far": _columns(model, "rows", f"progressive {measure}"),
+        "progressive, since the last point": _columns(model, "rows", "since last"),
+    }
+    passes, losses = _columns(model, "pass", f"hold-out {measure}")
+    if losses:
+        n_rows = summary["rows"] - summary["holdout_rows"]
+        curves["hold-out, after each pass"] = [n * n_rows for n in passes], losses
+    if rows := [n for x, _ in curves.values() for n in x]:
+        curves["best constant"] = [min(rows), max(rows)], [summary["constant_loss"]] * 2
+    _save(path, curves, xlabel="rows learnt", ylabel=measure, log_x=True, log_y=True)
+
+
+def plot_tuning(path: str, tuning: Tuning) -> None:
+    """A curve for each candidate, which ends where that left the race."""
+    curves = {standings.name(entry): (entry.rows, entry.losses) for entry in tuning.ranking}
+    winner, measure = next(iter(curves)), f"hold-out {tuning.measure}"
+    labels = {"xlabel": "rows learnt", "ylabel": measure, "title": f"The winner: {winner}"}
+    _save(path, curves, best=winner, log_x=True, log_y=True, **labels)
