@@ -63,6 +63,7 @@ ESTIMATORS = {
     "scheduled-stream": estimator(
         "SGDClassifier", WIDE, WORDS.astype(str), True, penalty="elasticnet", **SCHEDULE
     ),
+    "scheduled-rates": estimator("SGDRegressor", X, Y, True, learning_rate=[0.1, 0.01, 0.05]),
     "scheduled-labels": estimator("Perceptron", X, np.c_[Y > 2, GRADES == 1], sparsified=True),
     "scheduled-aggressive": estimator("PassiveAggressiveRegressor", X.astype(np.float32), Y),
 }

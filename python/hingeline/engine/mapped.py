@@ -94,7 +94,8 @@ def _stream(
     best, converged, stop, calm_since = BestEpoch(), False, False, 0
     while not (converged or stop) and len(objectives) < settings.max_epochs:
         try:
-            rule.epoch(settings, int(problem.seeds[0]) + (len(objectives) << 32))
+            epoch = len(objectives)
+            rule.epoch(settings.for_epoch(epoch), int(problem.seeds[0]) + (epoch << 32))
         except Diverged:
             raise Diverged(len(objectives) + 1) from None
         weights = rule.weights()

@@ -173,6 +173,9 @@ class _LaneRun:
         return len(self.costs) == self.settings.max_epochs or bool(self.scalars[_AT["stopped"]])
 
     def advance(self, n_epochs: int, judge: bool = False) -> None:
+        """Train for at most so many epochs."""
+        if self.settings.rates is not None:
+            self.scalars[_AT["eta"]], n_epochs = self.settings.rate_in(len(self.costs)), 1
         problem, costs = self.problem, np.empty(n_epochs)
         if problem.batch.cancelled:
             raise KeyboardInterrupt

@@ -1,5 +1,6 @@
 """What to minimise, and how."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
@@ -48,6 +49,16 @@ class Settings:
     alpha: float = 0.0
     eta0: float = 0.0
     power_t: float = 0.0
+    rates: Sequence[float] | None = None  # under "constant", each epoch's own eta0
+
+    def rate_in(self, epoch: int) -> float:
+        """The last of the rates holds for all later epochs."""
+        return (
+            self.eta0 if self.rates is None else float(self.rates[min(epoch, len(self.rates) - 1)])
+        )
+
+    def for_epoch(self, epoch: int) -> "Settings":
+        return self if self.rates is None else replace(self, eta0=self.rate_in(epoch), rates=None)
 
     @cached_property
     def needs_distinct_columns(self) -> bool:

@@ -24,8 +24,10 @@ _ENTRIES = {
     "interactions": "int, list of tuples or None\nProducts of columns, made a block at a time: all "
     'up to this degree, or those listed, as in `[("a", "b"), (0, [1, 2])]`.',
     "l1_ratio": "float\nShare of L1 in the elastic net.",
-    "learning_rate": 'str\n"auto" finds the optimum on any scaling of the data. "optimal", '
-    '"invscaling", "constant", "adaptive", "pa1" and "pa2" give scikit-learn\'s models.',
+    "learning_rate": 'str or sequence of float\n"auto" finds the optimum on any scaling of the '
+    'data. "optimal", "invscaling", "constant", "adaptive", "pa1" and "pa2" give scikit-learn\'s '
+    "models. A sequence gives the rate of each epoch, or call of `partial_fit`, in place of "
+    "`eta0`; its last rate holds for any later ones.",
     "max_iter": "int\nMost epochs in `fit`.",
     "n_iter_no_change": 'int\nStalled epochs in a row that end `fit`. Under "auto" without '
     "validation, each one above 5 asks the test of optimality to hold for one more epoch.",

@@ -14,8 +14,8 @@ from hingeline.estimators.inputs import finite_doubles
 from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.linear import Reported
 from hingeline.estimators.online import OnlineModel
-from hingeline.estimators.parameters import between, one_of
-from hingeline.estimators.sgd import RATES, choose_schedule
+from hingeline.estimators.parameters import between
+from hingeline.estimators.sgd import LearningRate, allowed_rates, choose_schedule
 from hingeline.estimators.training import Data
 
 _ONE_LANE = make_lanes(range(1))
@@ -38,7 +38,7 @@ class SGDOneClassSVM(CoefNames, OutlierMixin, OnlineModel):
     offset_ = Reported()
     _intercept_name = "offset_"
     _flat_coef = True
-    _rules: ClassVar = {"nu": between(0, 1, "(]"), "learning_rate": one_of(*RATES)}
+    _rules: ClassVar = {"nu": between(0, 1, "(]"), "learning_rate": allowed_rates()}
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class SGDOneClassSVM(CoefNames, OutlierMixin, OnlineModel):
         shuffle: bool = True,
         verbose: int = 0,
         random_state: Any = None,
-        learning_rate: str = "auto",
+        learning_rate: LearningRate = "auto",
         eta0: float | None = None,
         power_t: float | None = None,
         warm_start: bool = False,

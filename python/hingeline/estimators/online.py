@@ -36,6 +36,7 @@ class OnlineModel(TrainedModel):
     n_iter_no_change: int = 5
     average: bool | int = False
     t_: float
+    _rates_used = 0  # epochs trained under a sequence of learning rates
 
     def _sgd_settings(self, objective: Objective, rate: str, **schedule: Any) -> Settings:
         if rate == "optimal" and not schedule["alpha"]:
@@ -55,6 +56,7 @@ class OnlineModel(TrainedModel):
 
     def _adopt(self, fit: Fit, batch: Batch) -> None:
         self._single_precision, self.t_ = batch.single_precision, 1.0 + fit.n_epochs * batch.n_rows
+        self._rates_used = 0 if self._settings().rates is None else fit.n_epochs
         super()._adopt(fit, batch)
 
     def _continue(
@@ -113,6 +115,9 @@ class OnlineModel(TrainedModel):
                 raise ValueError("Sample weights must contain at least one non-zero number.")
             return False
 
+        if settings.rates is not None:
+            settings = settings.for_epoch(self._rates_used)
+            self._rates_used += 1
         # One row has one order; only a generator that the user holds can tell that it went unused.
         needs_seeds = batch.n_rows > 1 or type(self.random_state) is np.random.RandomState
         seeds = self._draw(len(lanes)) if needs_seeds else None

@@ -51,11 +51,25 @@ def integer(low: float, high: float = inf) -> Allowed:
     )
 
 
+def _are_rates(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        values = values.tolist()
+    return (
+        isinstance(values, (list, tuple))
+        and all(NON_NEGATIVE.accepts(value) and not isinstance(value, bool) for value in values)
+        and any(values)
+    )
+
+
 NONE = Allowed("None", lambda value: value is None)
 BOOLEAN = Allowed("a bool", lambda value: isinstance(value, (bool, np.bool_)))
 POSITIVE = between(0, inf, "()")
 NON_NEGATIVE = between(0, inf)
 FINITE = between(-inf, inf, "()")
+RATE_BY_EPOCH = Allowed(
+    "a list, tuple or 1-D array of each epoch's rate: finite, not negative and not all zero",
+    _are_rates,
+)
 _RANDOM_STATE = Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState))
 _LIST = Allowed("a list of tuples of columns", lambda value: isinstance(value, (list, tuple)))
 _TRANSFORMER = Allowed(

@@ -41,6 +41,8 @@ def training_state(model: TrainedModel) -> dict[str, Any]:
         state["n_columns"] = learner.shape[1]
     if isinstance(model, OnlineModel) and model._experience is not None:
         state["experience"] = _named_experience(model._experience)
+    if isinstance(model, OnlineModel) and model._rates_used:
+        state["rates_used"] = model._rates_used
     return state
 
 
@@ -87,6 +89,9 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
     if "t_" in vars(model) or model._learner is not None:
         step = vars(model).get("t_")
         require(isinstance(step, Real) and 0 <= float(step) < 2**63, "t_ must count steps")
+    if isinstance(model, OnlineModel) and "rates_used" in state:
+        model._rates_used = used = state["rates_used"]
+        require(type(used) is int and used >= 0, "rates_used must count epochs")
     if "experience" in state:
         model._experience = _experience(state["experience"], n_columns)
 

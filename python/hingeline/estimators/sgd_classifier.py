@@ -13,7 +13,13 @@ from hingeline.estimators.docstrings import documented
 from hingeline.estimators.hidden import HiddenLayerModel
 from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.parameters import one_of
-from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
+from hingeline.estimators.sgd import (
+    LearningRate,
+    SupervisedSGD,
+    allowed_rates,
+    choose_schedule,
+    sgd_settings,
+)
 
 
 class WeightedClassifier(OnlineClassifier, SupervisedSGD):
@@ -52,7 +58,7 @@ class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
     )
     _rules: ClassVar = {
         "loss": one_of(*loss_functions, "multinomial"),
-        "learning_rate": one_of(*RATES, "pa1", "pa2"),
+        "learning_rate": allowed_rates("pa1", "pa2"),
     }
 
     def __init__(
@@ -70,7 +76,7 @@ class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
         epsilon: float = 0.1,
         n_jobs: int | None = None,
         random_state: Any = None,
-        learning_rate: str = "auto",
+        learning_rate: LearningRate = "auto",
         eta0: float | None = None,
         power_t: float | None = None,
         early_stopping: bool = False,

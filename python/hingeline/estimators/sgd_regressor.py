@@ -9,7 +9,13 @@ from hingeline.estimators.hidden import HiddenLayerModel
 from hingeline.estimators.interactions import CoefNames
 from hingeline.estimators.parameters import one_of
 from hingeline.estimators.regression import OnlineRegressor
-from hingeline.estimators.sgd import RATES, SupervisedSGD, choose_schedule, sgd_settings
+from hingeline.estimators.sgd import (
+    LearningRate,
+    SupervisedSGD,
+    allowed_rates,
+    choose_schedule,
+    sgd_settings,
+)
 
 
 @documented(
@@ -34,7 +40,7 @@ class SGDRegressor(CoefNames, HiddenLayerModel, OnlineRegressor, SupervisedSGD):
     )
     _rules: ClassVar = {
         "loss": one_of(*REGRESSION_LOSSES),
-        "learning_rate": one_of(*RATES, "pa1", "pa2"),
+        "learning_rate": allowed_rates("pa1", "pa2"),
     }
 
     def __init__(
@@ -51,7 +57,7 @@ class SGDRegressor(CoefNames, HiddenLayerModel, OnlineRegressor, SupervisedSGD):
         verbose: int = 0,
         epsilon: float = 0.1,
         random_state: Any = None,
-        learning_rate: str = "auto",
+        learning_rate: LearningRate = "auto",
         eta0: float | None = None,
         power_t: float | None = None,
         early_stopping: bool = False,

@@ -259,5 +259,5 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         raise ValueError(
             f"Floating-point under-/overflow occurred at epoch #{epoch}. Scaling input data with "
             "StandardScaler or MinMaxScaler might help. The steps are too long for this data: "
-            "a smaller eta0 shortens them, and learning_rate='auto' finds its own."
+            "a smaller eta0 or rate shortens them, and learning_rate='auto' finds its own."
         ) from None
