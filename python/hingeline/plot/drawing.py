@@ -32,10 +32,12 @@ def label_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_ylabel(shortened(y), **LITERAL)
 
 
-def add_legend(ax: Axes, handles: Sequence[Artist], names: Iterable[object]) -> None:
-    """A long legend stands beside the axes, where it hides nothing."""
+def add_legend(
+    ax: Axes, handles: Sequence[Artist], names: Iterable[object], crowded: bool = False
+) -> None:
+    """A long legend, or that of crowded axes, stands beside them, where it hides nothing."""
     beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
-    place = beside if len(handles) > 8 else {"loc": "best"}
+    place = beside if crowded or len(handles) > 8 else {"loc": "best"}
     legend = ax.legend(handles, [shortened(name) for name in names], fontsize="small", **place)
     for text in legend.get_texts():
         text.set(**LITERAL)
