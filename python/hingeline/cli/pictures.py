@@ -1,5 +1,6 @@
 """`--plot`. matplotlib is imported only for that, and before any training."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +9,7 @@ from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
 from hingeline.io.sources import Source, find_sources
 
+_WIDEST_LINEAR = 20  # times the least value
 _OTHER_OUTPUTS = (
     "save_to", "predictions", "raw_predictions", "invert_hash", "cache_file", "checkpoint"
 )  # fmt: skip
@@ -19,13 +21,26 @@ def check_plot(path: str, paths: list[str], options: dict[str, Any]) -> None:
     try:
         import_module("hingeline.plot.curves")
     except ModuleNotFoundError as error:
-        raise InputError(f"--plot cannot draw: {error}") from None
+        raise InputError(
+            f"--plot needs {error.name}, which is not installed. In the folder of hingeline's "
+            'source, run: pip install ".[plot]"'
+        ) from None
 
 
-def _save(path: str, curves: dict[str, Any], **options: Any) -> None:
-    from hingeline.plot.curves import save_curves
+def _save(path: str, curves: dict[str, Any], ticks: Sequence[int] = (), **options: Any) -> None:
+    from matplotlib.figure import Figure
 
-    save_curves(path, curves, **options)
+    from hingeline.plot.curves import draw_curves
+    from hingeline.plot.drawing import save_figure
+
+    values = [value for _, y in curves.values() for value in y]
+    is_wide = max(values, default=0) > _WIDEST_LINEAR * min(values, default=0)
+    figure = Figure(figsize=(9, 5), layout="constrained")
+    draw_curves(ax := figure.subplots(), curves, log_y=is_wide, **options)
+    if ticks:
+        ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+        ax.set_xticks([], minor=True)
+    save_figure(figure, path)
 
 
 def _columns(model: FileModel, x: str, y: str) -> tuple[list[float], list[float]]:
@@ -38,7 +53,7 @@ def plot_training(path: str, model: FileModel) -> None:
     summary, measure = model.summary, model.summary["measure"]
     if "objective" in summary:
         curve = _columns(model, "epoch", "objective")
-        return _save(path, {"objective": curve}, xlabel="epoch", ylabel="objective", log_y=True)
+        return _save(path, {"objective": curve}, xlabel="epoch", ylabel="objective")
     curves = {
         "progressive, all rows so far": _columns(model, "rows", f"progressive {measure}"),
         "progressive, since the last point": _columns(model, "rows", "since last"),
@@ -49,7 +64,7 @@ def plot_training(path: str, model: FileModel) -> None:
         curves["hold-out, after each pass"] = [n * n_rows for n in passes], losses
     if rows := [n for x, _ in curves.values() for n in x]:
         curves["best constant"] = [min(rows), max(rows)], [summary["constant_loss"]] * 2
-    _save(path, curves, xlabel="rows learnt", ylabel=measure, log_x=True, log_y=True)
+    _save(path, curves, xlabel="rows learnt", ylabel=measure, log_x=True)
 
 
 def plot_tuning(path: str, tuning: Tuning) -> None:
@@ -57,4 +72,4 @@ def plot_tuning(path: str, tuning: Tuning) -> None:
     curves = {standings.name(entry): (entry.rows, entry.losses) for entry in tuning.ranking}
     winner, measure = next(iter(curves)), f"hold-out {tuning.measure}"
     labels = {"xlabel": "rows learnt", "ylabel": measure, "title": f"The winner: {winner}"}
-    _save(path, curves, best=winner, log_x=True, log_y=True, **labels)
+    _save(path, curves, tuning.ranking[0].rows, best=winner, log_x=True, **labels)

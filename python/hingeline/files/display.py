@@ -9,14 +9,18 @@ class Display:
 
     def __init__(self, verbose: bool):
         self.verbose, self._bar, self._header = verbose, None, ()
+        self._said: set[str] = set()
         self.history: list[dict[str, float]] = []  # the rows of all tables, even if silent
 
     _bar: Any
     _header: tuple[str, ...]
 
     def say(self, text: str) -> None:
-        self._header = ()
-        self._write(text)
+        """Unless it has been said already."""
+        if text not in self._said:
+            self._said.add(text)
+            self._header = ()
+            self._write(text)
 
     def table(self, cells: dict[str, float]) -> None:
         """A row, under its header unless that is already there."""

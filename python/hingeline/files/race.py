@@ -52,7 +52,7 @@ def round_ends(n_candidates: int, n_rows: int, sample: int | None) -> list[int]:
     """
     length = min(n_rows, sample or max(n_rows // 2, ROWS_WANTED))
     ends = [length >> k for k in range((n_candidates - 1).bit_length(), 0, -1)]
-    return [end for end in ends if end >= _FEWEST_ROWS] + [length]
+    return [end for end in ends if end] + [length]
 
 
 class Race:
@@ -78,7 +78,7 @@ class Race:
             ranked = self._judge()
             if self.n_learnt < end:  # many rows have no label
                 break
-            if halving:
+            if halving and end >= _FEWEST_ROWS:
                 self._halve(ranked)
 
     def _steps(self, n_passes: int, ends: list[int]) -> Iterator[tuple[Step, bool] | None]:
@@ -93,12 +93,13 @@ class Race:
                     order, weights = step.order, step.batch.weights
                     order = order if weights is None else order[weights[order] > 0]
                     room_for(self.slots, task, len(self.students))
-                    while len(order):
-                        taken, order = order[:room], order[room:]
-                        yield step._replace(order=taken), number > 0
-                        if not (room := room - len(taken)):
-                            yield None
-                            room = next(rounds)
+                    while len(order) >= room:
+                        yield step._replace(order=order[:room]), number > 0
+                        yield None
+                        order, room = order[room:], next(rounds)
+                    # Even without rows, so that the students keep up with the slots.
+                    yield step._replace(order=order), number > 0
+                    room -= len(order)
 
     def _learn(self, step: Step, revisits: bool) -> None:
         def teach(candidate: Candidate) -> None:
