@@ -8,6 +8,7 @@ import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from hingeline import files
 
@@ -17,7 +18,7 @@ if not path.exists():
         f"{path} is missing. It is hour.csv of Fanaee-T and Gama's Bike Sharing data, from the UCI "
         "Machine Learning Repository; gzip it under that name and set HINGELINE_DATA to its folder."
     )
-columns = {
+columns: dict[str, Any] = {
     "target": "cnt",
     "log_target": True,
     "categorical": "season,yr,mnth,hr,holiday,weekday,workingday,weathersit",

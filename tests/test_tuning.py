@@ -209,7 +209,7 @@ def test_lists_of_labels(here):
         ({"measure": "squared"}, "for regression"),
         ({"exact": True}, "not of tune"),
         ({"ksvm": True, "cost": 1}, "nothing to search"),
-        ({"holdout_after": 1000}, "No labelled row is held out"),
+        ({"holdout_after": 995}, "but there are 5, of 1,000 rows"),
     ],
 )
 def test_refusals_leave_the_old_model(classes, here, options, message):

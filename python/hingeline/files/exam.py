@@ -17,7 +17,7 @@ from hingeline.io.ahead import ahead
 from hingeline.io.cache import Cache, scratch_file
 from hingeline.io.errors import InputError
 
-_FEW_ROWS, _ENOUGH_ROWS = 5_000, 50_000
+_FEWEST_ROWS, _FEW_ROWS, _ENOUGH_ROWS = 10, 5_000, 50_000
 
 
 class Measure(NamedTuple):
@@ -77,8 +77,11 @@ class Exam:
         self.cache = Cache(stack.enter_context(scratch_file()), "The hold-out")
         used = ((rows, np.flatnonzero(rows.shares)) for rows in feed.held_out())
         self.cache.fill(r if len(at) == len(r) else r.take(at) for r, at in used if len(at))
-        if not self.cache.n_rows:
-            raise InputError(f"No labelled row is held out, of {feed.cache.n_rows:,} in all.")
+        if self.cache.n_rows < _FEWEST_ROWS:
+            raise InputError(
+                f"To compare candidates takes {_FEWEST_ROWS} held-out rows with a label, but there "
+                f"are {self.cache.n_rows}, of {feed.cache.n_rows:,} rows in all."
+            )
 
     @np.errstate(over="ignore", invalid="ignore")
     def marks(self, tasks: list[Task], scorers: list[Scorer], slots: Slots) -> Marks:
