@@ -24,6 +24,7 @@ SUITES = {
     "threads": "Two threads, against one and against Snap ML on two",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
+    "tune": "tune with 16 candidates, against one train",
 }
 
 

@@ -60,7 +60,7 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
         weight += float(rows.shares.sum())
         n_learnt += int(np.count_nonzero(rows.shares))
     if run.task is None or not weight:
-        trainer.refuse_unlabelled(cache.n_rows)
+        feed.refuse_unlabelled(cache.n_rows)
     task, goal = run.task, trainer.goal
     if goal.l1 is None and goal.l2 is None:
         task = run.task = replace(task, goal=replace(goal, l2=1 / weight))
@@ -97,6 +97,8 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
             f"--exact stopped short of the optimum after {fit.n_epochs} epochs; raise --passes.",
             stacklevel=3,
         )
+    objectives = enumerate(fit.history["objective"].tolist(), 1)
+    display.history = [{"epoch": epoch, "objective": value} for epoch, value in objectives]
     shape, objective = (len(task.outputs), slots.width), settings.objective
     learner = AdaptiveLearner.starting_from(objective, fit.weights, shape, True, fit.experience)
     arrays, run.position.rows_read = linear_arrays(fit.weights, learner), cache.n_rows
