@@ -4,20 +4,18 @@ HINGELINE_DATA names the folder that holds bike-hour.csv.gz.
 """
 
 import gzip
-import os
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from data_files import find
+
 from hingeline import files
 
-path = Path(os.environ.get("HINGELINE_DATA", "."), "bike-hour.csv.gz")
-if not path.exists():
-    sys.exit(
-        f"{path} is missing. It is hour.csv of Fanaee-T and Gama's Bike Sharing data, from the UCI "
-        "Machine Learning Repository; gzip it under that name and set HINGELINE_DATA to its folder."
-    )
+path = find(
+    "bike-hour.csv.gz",
+    "It is hour.csv, gzipped, of Fanaee-T and Gama's Bike Sharing data at the UCI repository.",
+)
 columns: dict[str, Any] = {
     "target": "cnt",
     "log_target": True,

@@ -277,7 +277,7 @@ def test_a_plot_that_cannot_be_made_is_refused_first(classes, here, capfd, monke
         monkeypatch.delitem(sys.modules, module)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, _, err = command(capfd, f"{name} a.svm -f m --plot p.png")
-    assert status == 1 and 'pip install ".[plot]"' in err
+    assert status == 1 and 'pip install "hingeline[plot]"' in err
     assert not (here / "m").exists()
 
 

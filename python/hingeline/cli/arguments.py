@@ -137,6 +137,7 @@ def _passes(parser: argparse.ArgumentParser) -> _Group:
     add("--passes", "how many", "N", int)
     add("--no-shuffle", "learn in file order, for time series", dest="shuffle", const=False)
     add("--random_seed --seed", "of the shuffle", "N", int)
+    add("--threads", "how many may learn at once (all cores)", "N", int)
     add("-c --cache", "keep the parsed rows beside the first file, for later runs")
     add("--cache_file", "keep them here", "FILE")
     add("-k --kill_cache", "rebuild the cache")

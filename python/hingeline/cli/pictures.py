@@ -21,10 +21,7 @@ def check_plot(path: str, paths: list[str], options: dict[str, Any]) -> None:
     try:
         import_module("hingeline.plot.curves")
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"--plot needs {error.name}, which is not installed. In the folder of hingeline's "
-            'source, run: pip install ".[plot]"'
-        ) from None
+        raise InputError(f"--plot cannot draw: {error}") from None
 
 
 def _save(path: str, curves: dict[str, Any], ticks: Sequence[int] = (), **options: Any) -> None:

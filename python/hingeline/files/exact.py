@@ -86,11 +86,17 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
         batch = labelled(rows, task, feed.labels)
         matrix = sparse.csr_array((rows.data, rows.indices, rows.indptr), rows.shape)
         batch = Batch(matrix, True).label(batch.targets, batch.weights)
-        problem = Problem(batch, task.lanes, np.array([passes.seed]))
+        problem = Problem(batch, task.lanes, np.array([passes.seed]), n_threads=passes.n_threads)
         fit = solve.fit(problem, settings, None, None)
     else:
         fit = blocks.fit(
-            lambda s: ahead(read(s)), new_store, task.lanes, settings, passes.seed, observe
+            lambda s: ahead(read(s)),
+            new_store,
+            task.lanes,
+            settings,
+            passes.seed,
+            observe,
+            passes.n_threads,
         )
     if not fit.converged:
         warnings.warn(

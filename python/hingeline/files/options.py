@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.engine.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
+from hingeline.io.ahead import available_cores
 from hingeline.io.errors import InputError
 from hingeline.io.options import flag, given
 from hingeline.io.sources import Path
@@ -132,6 +133,7 @@ class Passes:
     passes: int | None = None
     shuffle: bool = True
     seed: int = 0
+    threads: int | None = None
     cache: bool = False
     cache_file: Path | None = None
     kill_cache: bool = False
@@ -148,6 +150,7 @@ class Passes:
         for name in ("passes", "holdout_after", "early_terminate", "checkpoint_every"):
             require_number(self, name, Integral, 1, 1e18)
         require_number(self, "holdout_period", Integral, 2, 1e18)
+        require_number(self, "threads", Integral, 1, 4096)
         require_number(self, "seed", Integral, 0, 2**32 - 1)
         if self.holdout_period and self.holdout_after:
             raise InputError("Give --holdout_period or --holdout_after, not both.")
@@ -157,6 +160,10 @@ class Passes:
             raise InputError("--resume and --checkpoint-every need --checkpoint FILE.")
         if self.exact and (self.checkpoint or self.early_terminate or not self.shuffle):
             raise InputError("--exact takes no --checkpoint, --early_terminate or --no-shuffle.")
+
+    @property
+    def n_threads(self) -> int:
+        return self.threads or available_cores()
 
     @property
     def needs_cache(self) -> bool:

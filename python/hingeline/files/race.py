@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from hingeline.engine.problem import Problem
 from hingeline.engine.threads import map_jobs
 from hingeline.features.slots import Slots
 from hingeline.files.candidates import Choice
@@ -17,7 +16,7 @@ from hingeline.files.steps import room_for
 from hingeline.files.students import Student, kind_of
 from hingeline.files.task import Task
 from hingeline.files.trainer import Step, steps_of
-from hingeline.io.ahead import ahead, available_cores
+from hingeline.io.ahead import ahead
 from hingeline.io.errors import InputError
 
 _FEWEST_ROWS = 4096  # before any candidate is dropped
@@ -106,8 +105,7 @@ class Race:
             task, student = self.tasks[candidate], self.students[candidate]
             student.learn(task, step.batch, step.order, None, revisits)
 
-        shared = Problem(step.batch, step.task.lanes, np.empty(0), n_threads=available_cores())
-        map_jobs(teach, list(self.students), shared)
+        map_jobs(teach, list(self.students), step.batch, self.feed.passes.n_threads)
         self.n_learnt += len(step.order)
 
     def _judge(self) -> list[Candidate]:
