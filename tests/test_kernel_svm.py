@@ -21,7 +21,7 @@ from strategies import CSR, DENSE, LAYOUTS, make_weights
 
 import hingeline
 from hingeline import SVC, SVR, LocalSVC, LocalSVR
-from hingeline.engine import machine, platt
+from hingeline.engine import arrays, machine, platt
 
 KERNELS = [
     {"kernel": "rbf"},
@@ -196,7 +196,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(cls, message):
 
 
 def test_a_problem_beyond_memory_is_refused_at_once(monkeypatch):
-    monkeypatch.setattr(machine, "physical_memory", lambda: 2**30)
+    monkeypatch.setattr(arrays, "physical_memory", lambda: 2**30)
     rows = np.zeros((20_000, 1))
     with pytest.raises(MemoryError, match=r"needs 3\.0 GB.*built-in kernel"):
         SVR(kernel=lambda A, B: pytest.fail("was called")).fit(rows, rows[:, 0])

@@ -8,7 +8,7 @@ from strategies import CSR, DENSE, make_rows
 
 from hingeline import SVC, SVR, LocalSVC, LocalSVR
 from hingeline.engine.cells import Partition, column_factors
-from hingeline.engine.similarity import batch_of
+from hingeline.engine.rows import batch_of
 
 
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)

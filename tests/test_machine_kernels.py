@@ -11,15 +11,15 @@ from strategies import LAYOUTS, make_rows, matrices, seeds, storages
 
 from hingeline import _core
 from hingeline.engine.decomposition import RowCache
+from hingeline.engine.rows import batch_of
 from hingeline.engine.similarity import (
     Kernel,
     LongSources,
     ShortSources,
-    batch_of,
     every,
-    scale_gamma,
     sources_of,
 )
+from hingeline.engine.variance import scale_gamma
 
 kernels = st.builds(
     Kernel,

@@ -18,7 +18,8 @@ from hingeline import SVC, SVR, LocalSVC, LocalSVR
 from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, pairing
 from hingeline.engine.online_machine import OnlineMachine
-from hingeline.engine.similarity import Kernel, batch_of
+from hingeline.engine.rows import batch_of
+from hingeline.engine.similarity import Kernel
 from hingeline.estimators import saving
 
 TASKS = [(SVC, 2), (SVC, 4), (SVR, None)]

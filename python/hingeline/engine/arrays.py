@@ -11,6 +11,17 @@ def physical_memory() -> float:
     return sysconf("SC_PAGE_SIZE") * sysconf("SC_PHYS_PAGES") if sysconf else np.inf
 
 
+def refuse_beyond_memory(
+    n_bytes: float, what: str, alternative: str, error: type[Exception] = MemoryError
+) -> None:
+    """Before the work starts: an allocation that large may succeed, and the process be killed."""
+    if n_bytes > physical_memory():
+        raise error(
+            f"{what} needs {n_bytes / 2**30:,.1f} GB, and this machine has "
+            f"{physical_memory() / 2**30:,.1f} GB. {alternative}"
+        )
+
+
 def round_up(n: int, unit: int) -> int:
     return -(-n // unit) * unit
 

@@ -7,38 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline._core import Batch, NotFinite
-from hingeline.engine.similarity import densified, spans, take
+from hingeline._core import Batch
+from hingeline.engine.rows import densified, doubles_of, spans
+from hingeline.engine.variance import moments
 
 _MOST_CHILDREN = 32
 _SAMPLE_PER_CHILD = 64
 _LLOYD_ROUNDS = 6
 _RARE = 1 / 16  # a share of non-zeros; no indicator is scaled beyond about 4
 _USUAL_FILL = 0.6  # of a cell, so that few of the uneven children need another split
-
-
-def moments(matrix: Any, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's variance and share of non-zeros, for row shares that add up to 1."""
-    n_rows, n_columns = matrix.shape
-    is_sparse = sparse.issparse(matrix)
-    parts = spans(n_rows, matrix.nnz // n_rows if is_sparse else 16 * n_columns)
-    mean = sum((shares[part] @ matrix[part] for part in parts), np.zeros(n_columns))
-    variance, density = np.zeros(n_columns), np.zeros(n_columns)
-    for part in parts:
-        if is_sparse:
-            X = take(matrix, part)
-            X.eliminate_zeros()
-            density += shares[part] @ (X != 0)
-            X.data = (X.data - mean[X.indices]) ** 2
-        else:
-            density += shares[part] @ (matrix[part] != 0)
-            X = np.square(matrix[part] - mean)
-        variance += shares[part] @ X
-    if is_sparse:
-        variance += np.where(density < 1 - 1e-12, 1 - density, 0) * mean**2
-    if not np.isfinite(variance).all():
-        raise NotFinite
-    return np.where(variance > (1e-12 * mean) ** 2, variance, 0), density
 
 
 def column_factors(batch: Batch, weights: np.ndarray) -> np.ndarray:
@@ -52,7 +29,7 @@ def column_factors(batch: Batch, weights: np.ndarray) -> np.ndarray:
 
 
 def scaled(matrix: Any, rows: np.ndarray, factors: np.ndarray) -> Any:
-    X = take(matrix, rows)
+    X = doubles_of(matrix, rows)
     if sparse.issparse(X):
         X.data *= factors[X.indices]
     else:

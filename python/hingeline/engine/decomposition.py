@@ -18,7 +18,8 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import PADDING, Batch, NotFinite
 from hingeline.engine.arrays import aligned, aligned_zeros, round_up
-from hingeline.engine.similarity import Sources, spans
+from hingeline.engine.rows import spans
+from hingeline.engine.similarity import Sources
 
 COEF, SLOPE, LOWER, UPPER = range(4)  # the lines of a state
 _PROGRESS = 20  # a round divides its block's violation by this; more would be undone by other rows

@@ -8,7 +8,7 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine import scoring
 from hingeline.engine.adaptive import AdaptiveLearner
-from hingeline.engine.arrays import aligned_zeros, physical_memory, round_up
+from hingeline.engine.arrays import aligned_zeros, refuse_beyond_memory, round_up
 from hingeline.engine.problem import Weights
 from hingeline.engine.settings import Objective, Settings
 
@@ -69,13 +69,11 @@ class Layer:
 
     def __init__(self, design: Design, n_lanes: int, n_columns: int):
         self.design, stride = design, round_up(design.n_units, _core.PADDING)
-        needed = 3 * 8 * stride * (n_columns + 1 + 2 * n_lanes)  # with the reported weights
-        if needed > physical_memory():
-            raise MemoryError(
-                f"{design.n_units:,} hidden units on {n_columns:,} features need "
-                f"{needed / 2**30:,.1f} GB, more than there is. Use fewer units, or hash the "
-                "features into fewer columns."
-            )
+        refuse_beyond_memory(
+            3 * 8 * stride * (n_columns + 1 + 2 * n_lanes),  # with the reported weights
+            f"A layer of {design.n_units:,} hidden units on {n_columns:,} features",
+            "Use fewer units, or hash the features into fewer columns.",
+        )
         self.inputs = np.zeros((n_columns + 1, len(_core.INPUT_FIELDS)))
         self.weights, self.mean_weights = (aligned_zeros(n_columns + 1, stride) for _ in _BY_INPUT)
         self.outputs, self.mean_outputs, self.output_squares = (

@@ -11,12 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline._core import Batch
-from hingeline.engine.cells import Partition, column_factors, moments, scaled
+from hingeline.engine.arrays import refuse_beyond_memory
+from hingeline.engine.cells import Partition, column_factors, scaled
 from hingeline.engine.decomposition import Options
-from hingeline.engine.machine import Examples, Machine, pairing, refuse_beyond_memory, train
+from hingeline.engine.machine import Examples, Machine, pairing, train
 from hingeline.engine.problem import Problem
-from hingeline.engine.similarity import Kernel, batch_of
+from hingeline.engine.rows import batch_of
+from hingeline.engine.similarity import Kernel
 from hingeline.engine.threads import map_jobs
+from hingeline.engine.variance import distance_gamma, moments
 
 _FOLDS = 4
 _TRIALS = 8  # each holds out one fold of one cell
@@ -117,8 +120,7 @@ class _Trainer:
             classes, targets = np.unique(targets, return_inverse=True)
             n_classes, targets = max(len(classes), 2), targets.astype(np.int32)
         if gamma is None:
-            variance = moments(X, weights / weights.sum())[0].sum()
-            gamma = float(_AXES["gamma"][place["gamma"]] / (variance or 1.0))
+            gamma = float(_AXES["gamma"][place["gamma"]]) * distance_gamma(X, weights)
         C, epsilon = self.settings(place)
         options = replace(self.options, epsilon=epsilon, tol=self.options.tol * self.unit)
         if trial:

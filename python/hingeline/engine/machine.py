@@ -10,9 +10,10 @@ from scipy import sparse
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine import decomposition
-from hingeline.engine.arrays import physical_memory
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.decomposition import COEF, SLOPE, Options
-from hingeline.engine.similarity import Kernel, Sources, every, sources_of, spans, take
+from hingeline.engine.rows import doubles_of, spans
+from hingeline.engine.similarity import Kernel, Sources, every, sources_of
 
 
 class Pairing:
@@ -190,6 +191,7 @@ def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine
         training_bytes(kernel, examples, options),
         f"A kernel machine for {batch.n_rows:,} rows"
         + (f" of {n_classes:,} classes" if n_classes else ""),
+        "Use LocalSVC or LocalSVR, partial_fit under a budget, or a smaller cache_size.",
     )
     slopes = pairing(n_classes).goals(targets)
     coef = np.zeros_like(slopes)
@@ -198,7 +200,7 @@ def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine
     report = optimise(sources, examples, coef, slopes, options)
     kept = _support_order(coef, targets, n_classes)
     precomputed = kernel.name == "precomputed"
-    vectors = np.empty((len(kept), 0)) if precomputed else take(batch.matrix, kept)
+    vectors = np.empty((len(kept), 0)) if precomputed else doubles_of(batch.matrix, kept)
     by_vector = kept, targets[kept], costs[kept], coef[kept]
     return Machine(kernel, n_classes, report.intercept, vectors, *by_vector), report
 
@@ -209,16 +211,3 @@ def training_bytes(kernel: Kernel, examples: Examples, options: Options) -> floa
     copies = 0 if kernel.name == "precomputed" else 32 * batch.n_entries
     cache = min(options.cache_bytes, 8 * batch.n_rows**2 + 2**28)
     return copies + cache + 32 * batch.n_rows * (n_classes + 4) + 32 * n_classes**2
-
-
-def refuse_beyond_memory(
-    n_bytes: float,
-    what: str,
-    alternative: str = "Use LocalSVC or LocalSVR, partial_fit under a budget, or a smaller "
-    "cache_size.",
-) -> None:
-    if n_bytes > physical_memory():
-        raise MemoryError(
-            f"{what} needs {n_bytes / 2**30:,.1f} GB, and this machine has "
-            f"{physical_memory() / 2**30:,.1f} GB. {alternative}"
-        )

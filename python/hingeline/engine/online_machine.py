@@ -13,15 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.decomposition import Options
-from hingeline.engine.machine import (
-    Examples,
-    Machine,
-    optimise,
-    pairing,
-    refuse_beyond_memory,
-)
-from hingeline.engine.similarity import Kernel, batch_of, densified, sources_of, take
+from hingeline.engine.machine import Examples, Machine, optimise, pairing
+from hingeline.engine.rows import batch_of, densified, doubles_of
+from hingeline.engine.similarity import Kernel, sources_of
 
 DEFAULT_BUDGET = 4000
 _FEWEST_NEWCOMERS = 256  # in a block, and also the fewest idle rows that the pool has room for
@@ -43,7 +39,7 @@ class OnlineMachine:
             kernel,
             n_classes,
             np.zeros(pairs.n_pairs),
-            vectors=take(like.matrix, slice(0)),
+            vectors=doubles_of(like.matrix, slice(0)),
             origins=np.zeros(0, np.int64),
             targets=np.zeros(0, np.int32 if n_classes else float),
             costs=np.zeros(0),
@@ -108,7 +104,7 @@ class OnlineMachine:
 
     def _joined(self, examples: Examples, rows: np.ndarray) -> "OnlineMachine":
         pool, targets = self.pool, examples.targets[rows]
-        new = take(examples.batch.matrix, rows)
+        new = doubles_of(examples.batch.matrix, rows)
         if sparse.issparse(pool.vectors):
             new = sparse.csr_array(new)
             vectors = sparse.vstack([pool.vectors, new], format="csr")

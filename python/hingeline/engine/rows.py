@@ -8,8 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch
+from hingeline.engine.arrays import round_up
 
 Matrix = Any  # an ndarray, or a CSR matrix
+_NUMBERS_AT_ONCE = 1 << 21
+
+
+def batch_of(matrix: Matrix) -> Batch:
+    return Batch(matrix, sparse.issparse(matrix))
+
+
+def densified(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def csr_of(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> Matrix:
@@ -35,10 +45,27 @@ def take(batch: Batch, rows: np.ndarray | slice) -> Batch:
     return Batch(batch.matrix[rows], batch.sparse).label(targets, weights)
 
 
+def doubles_of(matrix: Matrix, rows: np.ndarray | slice) -> Matrix:
+    """A copy of some rows, in double precision and without repeated entries."""
+    if not sparse.issparse(matrix):
+        return np.array(matrix[rows], np.float64, copy=isinstance(rows, slice) or None)
+    taken = sparse.csr_array(matrix[rows], dtype=np.float64, copy=isinstance(rows, slice))
+    taken.sum_duplicates()
+    return taken
+
+
+def slices(count: int, height: int) -> list[slice]:
+    return [slice(start, min(start + height, count)) for start in range(0, count, height)]
+
+
+def spans(count: int, width: int) -> list[slice]:
+    """Slices of rows that fill a temporary array each, if a row makes `width` numbers."""
+    return slices(count, round_up(max(_NUMBERS_AT_ONCE // max(width, 1), 1), 64))
+
+
 def runs(batch: Batch, height: int) -> Iterator[tuple[slice, Batch]]:
     """The batch from top to bottom, so many rows at a time."""
-    for start in range(0, batch.n_rows, height):
-        rows = slice(start, start + height)
+    for rows in slices(batch.n_rows, height):
         yield rows, batch if height >= batch.n_rows else take(batch, rows)
 
 

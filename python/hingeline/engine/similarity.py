@@ -9,8 +9,8 @@ from scipy import sparse
 from hingeline import _core
 from hingeline._core import PADDING, Batch
 from hingeline.engine.arrays import aligned, aligned_zeros, round_up
+from hingeline.engine.rows import densified, doubles_of, spans
 
-CHUNK = 1 << 21  # numbers in a temporary array
 _CHEAP_ROW = 48  # non-zeros up to which computing a value beats keeping it in main memory
 _BLAS_DENSITY = 1 / 3  # in longer rows, BLAS then outruns skipping the zeros
 
@@ -21,47 +21,6 @@ class Kernel:
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
-
-
-def spans(count: int, width: int) -> list[slice]:
-    """Runs of rows that make about CHUNK numbers, if a row makes `width`."""
-    step = round_up(max(CHUNK // max(width, 1), 1), 64)
-    return [slice(at, min(at + step, count)) for at in range(0, count, step)]
-
-
-def batch_of(matrix: Any) -> Batch:
-    return Batch(matrix, sparse.issparse(matrix))
-
-
-def take(matrix: Any, rows: Any) -> Any:
-    """A copy of some rows, in double precision and without repeated entries."""
-    if not sparse.issparse(matrix):
-        return np.array(matrix[rows], np.float64, copy=isinstance(rows, slice) or None)
-    taken = sparse.csr_array(matrix[rows], dtype=np.float64, copy=isinstance(rows, slice))
-    taken.sum_duplicates()
-    return taken
-
-
-def densified(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
-def scale_gamma(batch: Batch, weights: np.ndarray | None) -> float:
-    """1 / (n_columns * the variance of all entries), where a weight counts like copies."""
-    n_columns, parts = batch.n_columns, spans(batch.n_rows, batch.n_entries // batch.n_rows)
-    shares = np.ones(batch.n_rows) if weights is None else weights
-    shares = shares / shares.sum() / n_columns
-    with np.errstate(all="ignore"):
-        mean = sum(shares[part] @ take(batch.matrix, part).sum(axis=1) for part in parts)
-        variance = 0.0
-        for part in parts:
-            X = take(batch.matrix, part)
-            values = X.data if batch.sparse else X
-            np.square(values - mean, out=values)
-            n_absent = n_columns - np.diff(X.indptr) if batch.sparse else 0
-            variance += shares[part] @ (X.sum(axis=1) + n_absent * mean**2)
-        constant = variance <= (8 * np.finfo(float).eps * mean) ** 2
-        return 1.0 if constant else float(1 / (n_columns * variance))
 
 
 class Sources:
@@ -162,7 +121,7 @@ class LongSources(Sources):
         in_order = np.array_equal(listed, every(len(self.vectors)))
         vectors, norms = self.vectors if in_order else self.vectors[listed], np.zeros(out.shape[1])
         for part in spans(len(rows), 4 * max(batch.n_columns, len(listed))):
-            X = densified(take(batch.matrix, rows[part]))
+            X = densified(doubles_of(batch.matrix, rows[part]))
             if self.shift is not None:
                 X -= self.shift
             np.matmul(vectors, X.T, out=out[:, part])
@@ -179,7 +138,7 @@ def sources_of(kernel: Kernel, matrix: Any) -> Sources:
     """The rows of a matrix as sources, in the form that is quickest for them."""
     if kernel.name == "precomputed":
         return Precomputed()
-    vectors, shift = take(matrix, slice(None)), None
+    vectors, shift = doubles_of(matrix, slice(None)), None
     if sparse.issparse(vectors):
         return ShortSources(kernel, vectors, None)
     if kernel.name == "rbf":

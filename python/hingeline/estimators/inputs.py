@@ -15,6 +15,7 @@ from sklearn.utils.validation import (
 
 from hingeline._core import MOST_ROWS, Batch, Unreadable
 from hingeline.engine.rows import csr_of, stored_values
+from hingeline.io.matrices import check_structure
 
 _IS_SPARSE = {np.ndarray: False, np.memmap: False, sparse.csr_matrix: True, sparse.csr_array: True}
 
@@ -34,7 +35,7 @@ def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
             if batch.n_columns == fitted.get("n_features_in_"):
                 return batch
     if sparse.issparse(X):
-        _check_structure(X)
+        check_structure(X, "X")
     X = validate_data(
         estimator,
         X,
@@ -65,33 +66,6 @@ def packed(array: np.ndarray, dtype: Any = None) -> np.ndarray:
     """The array as the core reads it: C-ordered, aligned and in native byte order."""
     dtype = dtype or array.dtype.newbyteorder("=")
     return np.array(array, dtype, order="C", copy=None if array.flags.aligned else True)
-
-
-def _check_structure(X: Any) -> None:
-    """SciPy's conversions trust the index arrays, and crash on broken ones."""
-    if X.ndim != 2:
-        return
-    if X.format == "coo":
-        sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
-    if X.format not in ("csr", "csc", "bsr"):
-        return
-    n_lines, bound = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
-    if X.format == "csc":
-        n_lines, bound = bound, n_lines
-    indptr, indices = X.indptr, X.indices
-    if any(a.ndim != 1 or a.dtype.kind != "i" for a in (indptr, indices)):
-        fault = "indptr and indices must be vectors of signed integers"
-    elif len(indptr) != n_lines + 1:
-        fault = f"indptr has {len(indptr)} items instead of {n_lines + 1}"
-    elif indptr[0] != 0 or (indptr[1:] < indptr[:-1]).any():
-        fault = "indptr must start at 0 and never decrease"
-    elif indptr[-1] > min(len(indices), len(X.data)):
-        fault = "indptr points past the end of indices or data"
-    elif indptr[-1] and not 0 <= (used := indices[: indptr[-1]]).min() <= used.max() < bound:
-        fault = f"its indices are out of range, which is 0 to {bound - 1}"
-    else:
-        return
-    raise ValueError(f"X is a malformed {X.format.upper()} matrix: {fault}.")
 
 
 def check_finite(estimator: BaseEstimator, batch: Batch, name: str = "X") -> None:

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import MOST_FACTORS, MOST_ROWS, Batch, Crosser, NotFinite
-from hingeline.engine.arrays import physical_memory
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import Expansion, spread
 from hingeline.engine.rows import Matrix, csr_of
 from hingeline.features.crosses import ColumnCrosses, product_name, terms_of
@@ -120,12 +120,17 @@ def check_room(model: Any, n_lanes: int) -> None:
     if "interactions_" not in vars(model):
         return
     width = crosses_of(model.interactions_, model.n_features_in_).width
-    needed = width * (_BYTES_PER_COLUMN + _BYTES_PER_WEIGHT * n_lanes)
-    if width > MOST_ROWS or needed > physical_memory():
-        raise ValueError(
-            f"interactions makes {width:,} columns of {model.n_features_in_:,}, whose weights "
-            f"need {needed / 1e9:,.1f} GB to train. That is too much here. {_ALTERNATIVES}"
-        )
+    _check_size(
+        width,
+        _BYTES_PER_COLUMN + _BYTES_PER_WEIGHT * n_lanes,
+        f"interactions makes {width:,} columns of {model.n_features_in_:,}",
+    )
+
+
+def _check_size(count: int, bytes_each: int, what: str) -> None:
+    refuse_beyond_memory(count * bytes_each, f"{what}. That", _ALTERNATIVES, ValueError)
+    if count > MOST_ROWS:
+        raise ValueError(f"{what}, and the most is {MOST_ROWS:,}. {_ALTERNATIVES}")
 
 
 @lru_cache(4)
@@ -144,11 +149,7 @@ def crossing(interactions: Interactions, batch: Batch) -> Expansion:
     def features(block: Batch) -> Matrix:
         block = _canonical(block) if block.sparse else block
         size = block.n_rows * width if dense else int(crosser.sizes(block).sum())
-        if size > MOST_ROWS or 12 * size > physical_memory() / 2:
-            raise ValueError(
-                f"interactions makes {size:,} products of just {block.n_rows:,} rows of X, which "
-                f"is too many to hold. {_ALTERNATIVES}"
-            )
+        _check_size(size, 24, f"interactions makes {size:,} products of {block.n_rows:,} rows")
         try:
             values, indices, indptr, _ = crosser.cross(block, size, dense)
         except NotFinite:

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from hingeline._core import Batch
 from hingeline.engine.expansion import Expansion
+from hingeline.engine.variance import scale_gamma
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, integer, one_of
 from hingeline.estimators.randomness import generator
 from hingeline.estimators.sampler import (
@@ -17,7 +18,7 @@ from hingeline.estimators.sampler import (
     documented_sampler,
 )
 from hingeline.features.additive import USUAL_INTERVALS, AdditiveChi2Map, non_negative
-from hingeline.features.fourier import FourierMap, SkewedChi2Map, scaled_gamma
+from hingeline.features.fourier import FourierMap, SkewedChi2Map
 from hingeline.features.sketch import TensorSketch, draw_hashes
 from hingeline.io.soundness import require
 
@@ -57,7 +58,7 @@ class RBFSampler(_FourierSampler):
         self.random_state = random_state
 
     def _learn(self, batch: Batch) -> None:
-        gamma = scaled_gamma(batch) if isinstance(self.gamma, str) else self.gamma
+        gamma = scale_gamma(batch) if isinstance(self.gamma, str) else self.gamma
         shape, random = (batch.n_columns, self.n_components), generator(self.random_state)
         self._keep(FourierMap.gaussian(gamma, shape, random, batch.matrix.dtype))
 

@@ -7,8 +7,6 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
-from hingeline.engine.problem import without_repeated_columns
-from hingeline.engine.rows import runs, stored_values
 from hingeline.features.products import product, readable
 
 
@@ -55,15 +53,3 @@ class SkewedChi2Map:
         if shifted.min() <= 0:
             raise ValueError("X may not contain entries smaller than -skewedness, or equal to it.")
         return self.waves(Batch(np.log(shifted, out=shifted), False))
-
-
-def scaled_gamma(batch: Batch) -> float:
-    """1 / (columns x the variance of all values), or 1 if they are all the same."""
-    batch = without_repeated_columns(batch)
-    size = batch.n_rows * batch.n_columns
-    mean = stored_values(batch).sum(dtype=np.float64) / size
-    squares = (size - batch.n_entries) * mean**2
-    for _, part in runs(batch, 1 + (batch.n_rows << 18) // (batch.n_entries + 1)):
-        squares += np.square(stored_values(part) - mean).sum()
-    # The mean of equal values is theirs only up to rounding.
-    return float(batch.n_rows / squares) if squares > size * (1e-15 * mean) ** 2 else 1.0

@@ -17,14 +17,6 @@ def matrix_of(batch: Batch) -> sparse.csr_array:
     return matrix
 
 
-def usual_gamma(matrix: sparse.csr_array) -> float:
-    """1 / the summed variances of the columns, so that a typical pair has the kernel e^-2."""
-    mean = matrix.sum(axis=0) / matrix.shape[0]
-    n_absent = matrix.shape[0] - np.bincount(matrix.indices, minlength=len(mean))
-    squares = np.square(matrix.data - mean[matrix.indices]).sum() + n_absent @ mean**2
-    return float(matrix.shape[0] / squares) if squares > 1e-24 * (mean @ mean) else 1.0
-
-
 def packed(name: str, matrix: sparse.csr_array) -> dict[str, np.ndarray]:
     return {f"{name}.{part}": getattr(matrix, part) for part in ("data", "indices", "indptr")}
 

@@ -10,7 +10,8 @@ from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, Machine, pairing
 from hingeline.engine.online_machine import DEFAULT_BUDGET, OnlineMachine
 from hingeline.engine.similarity import Kernel
-from hingeline.files.distances import matrix_of, packed, unpacked, usual_gamma
+from hingeline.engine.variance import distance_gamma
+from hingeline.files.distances import matrix_of, packed, unpacked
 from hingeline.files.students import Arrays, Scorer
 from hingeline.files.task import Task
 from hingeline.io.errors import InputError
@@ -50,7 +51,7 @@ class KernelStudent:
         online, old = self.online, self.task
         has_grown = task.kind != "regression" and task.classes != old.classes
         if online is None or (has_grown and len(old.classes) == 1):  # one class teaches nothing
-            kernel = _kernel(task, task.goal.bandwidth or usual_gamma(batch.matrix))
+            kernel = _kernel(task, task.goal.bandwidth or distance_gamma(batch.matrix))
             return OnlineMachine.empty(kernel, _n_classes(task), batch)
         if has_grown:
             codes = np.array([task.codes[name] for name in old.classes])

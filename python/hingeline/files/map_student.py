@@ -8,11 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch
-from hingeline.engine.arrays import physical_memory
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import BLOCK_BYTES
+from hingeline.engine.rows import slices
+from hingeline.engine.variance import distance_gamma
 from hingeline.features.fourier import FourierMap
 from hingeline.features.nystroem import GaussianKernel, inverse_root, nystroem_expansion
-from hingeline.files.distances import matrix_of, packed, unpacked, usual_gamma
+from hingeline.files.distances import matrix_of, packed, unpacked
 from hingeline.files.linear_student import LinearStudent
 from hingeline.files.students import Arrays, Scorer
 from hingeline.files.task import Task
@@ -28,23 +30,24 @@ class _DenseStudent(LinearStudent):
     by_column = False
 
 
-def _refuse_beyond_memory(n_numbers: int, what: str) -> None:
-    if 24 * n_numbers > physical_memory():  # with the copies that growing and saving make
-        raise InputError(
-            f"{what} need {24 * n_numbers / 1e9:,.0f} GB, more than there is. Give fewer "
-            "--components; or for many features, --feature-map nystroem."
-        )
+def _check_room(n_numbers: int, what: str) -> None:
+    refuse_beyond_memory(
+        24 * n_numbers,  # with the copies that growing and saving make
+        f"A map with {what}",
+        "Give fewer --components; or for many features, --feature-map nystroem.",
+        InputError,
+    )
 
 
 def _draw(task: Task, matrix: sparse.csr_array, seed: int) -> Arrays:
     """A map's parts. `matrix` is the first rows, in the order of their visits."""
-    gamma, size = task.goal.bandwidth or usual_gamma(matrix), task.goal.components or _COMPONENTS
+    gamma, size = task.goal.bandwidth or distance_gamma(matrix), task.goal.components or _COMPONENTS
     parts = {"gamma": np.array(gamma), "seed": np.array(seed)}
     if task.goal.feature_map == "rbf":
         offsets = np.random.default_rng(seed).uniform(0, 2 * np.pi, size)
         return parts | {"offsets": offsets, "weights": np.empty((0, size))}
     landmarks = matrix[np.random.default_rng(seed).permutation(matrix.shape[0])[:size]]
-    _refuse_beyond_memory(2 * landmarks.shape[0] ** 2, f"{size:,} landmarks")
+    _check_room(2 * landmarks.shape[0] ** 2, f"{size:,} landmarks")
     mixing = inverse_root(GaussianKernel(landmarks, gamma)(Batch(landmarks, True))).T
     return parts | packed("landmarks", landmarks) | {"mixing": np.ascontiguousarray(mixing)}
 
@@ -57,7 +60,7 @@ def _mapping(parts: Arrays, width: int) -> Callable[[Batch], np.ndarray]:
         return nystroem_expansion(kernel, parts["mixing"]).features
     weights, shape = parts["weights"], (_FEATURES_IN_A_DRAW, len(parts["offsets"]))
     if len(weights) < width:
-        _refuse_beyond_memory(width * shape[1], f"{shape[1]:,} components of {width:,} features")
+        _check_room(width * shape[1], f"{shape[1]:,} components of {width:,} features")
         starts = range(len(weights), width, _FEATURES_IN_A_DRAW)
         streams = (np.random.default_rng([int(parts["seed"]), 1 + start]) for start in starts)
         drawn = (stream.normal(0, (2 * gamma) ** 0.5, shape) for stream in streams)
@@ -70,8 +73,7 @@ def _n_components(parts: Arrays) -> int:
 
 
 def _runs(count: int, parts: Arrays) -> list[slice]:
-    height = 1 + BLOCK_BYTES // (8 * _n_components(parts))
-    return [slice(start, start + height) for start in range(0, count, height)]
+    return slices(count, 1 + BLOCK_BYTES // (8 * _n_components(parts)))
 
 
 class MapStudent:

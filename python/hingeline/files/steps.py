@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline._core import Batch
-from hingeline.engine.arrays import physical_memory
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.features.slots import Slots
 from hingeline.files.crossing import Crosses, crosses_for
 from hingeline.files.students import Scorer
@@ -71,9 +71,10 @@ def room_for(slots: Slots, task: Task) -> int:
     width = _SMALLEST_WIDTH
     while width < slots.width:
         width += width // 2
-    if (needed := width * (64 + 32 * len(task.outputs))) > physical_memory():
-        raise InputError(
-            f"{slots.width:,} features for {len(task.outputs):,} classes need "
-            f"{needed / 1e9:.0f} GB, more than there is. A smaller -b makes features share weights."
-        )
+    refuse_beyond_memory(
+        width * (64 + 32 * len(task.outputs)),
+        f"A model of {slots.width:,} features for {len(task.outputs):,} classes",
+        "A smaller -b makes features share weights.",
+        InputError,
+    )
     return width

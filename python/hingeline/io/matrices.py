@@ -1,8 +1,7 @@
-"""Matrices in memory, as pieces of CSR."""
+"""Matrices in memory: checked, and as pieces of CSR."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -24,18 +23,40 @@ def real_numbers(values: Any, name: str) -> np.ndarray:
     raise InputError(f"{name} must hold only real numbers.")
 
 
-def checked_csr(X: Any, name: str) -> sparse.csr_array:
+def _fault(X: Any) -> str | None:
+    if X.format == "coo":
+        try:
+            sparse.coo_array((X.data, X.coords), X.shape)
+        except ValueError as error:
+            return str(error)
+    if X.ndim != 2 or X.format not in ("csr", "csc", "bsr"):
+        return None
+    n_lines, bound = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+    if X.format == "csc":
+        n_lines, bound = bound, n_lines
+    indptr, indices = X.indptr, X.indices
+    if any(a.ndim != 1 or a.dtype.kind != "i" for a in (indptr, indices)):
+        return "indptr and indices must be vectors of signed integers"
+    if len(indptr) != n_lines + 1:
+        return f"indptr has {len(indptr)} items instead of {n_lines + 1}"
+    if indptr[0] != 0 or (indptr[1:] < indptr[:-1]).any():
+        return "indptr must start at 0 and never decrease"
+    if indptr[-1] > min(len(indices), len(X.data)):
+        return "indptr points past the end of indices or data"
+    if indptr[-1] and not 0 <= (used := indices[: indptr[-1]]).min() <= used.max() < bound:
+        return f"its indices are out of range, which is 0 to {bound - 1}"
+    return None
+
+
+def check_structure(X: Any, name: str) -> None:
     """SciPy's conversions trust the index arrays, and crash on broken ones."""
-    try:
-        if X.format == "coo":
-            X = sparse.coo_array((X.data, X.coords), X.shape)
-        if hasattr(X, "indptr"):
-            (X := copy(X)).check_format(full_check=True)
-            if (X.indptr[1:] < X.indptr[:-1]).any():  # which that overlooks if they end in 0
-                raise ValueError("indptr must never decrease")
-        return sparse.csr_array(X)
-    except ValueError as error:
-        raise InputError(f"{name} is a malformed sparse matrix: {error}") from None
+    if fault := _fault(X):
+        raise InputError(f"{name} is a malformed {X.format.upper()} matrix: {fault}.")
+
+
+def checked_csr(X: Any, name: str) -> sparse.csr_array:
+    check_structure(X, name)
+    return sparse.csr_array(X)
 
 
 def csr_pieces(X: Any, name: str = "X") -> Iterator[sparse.csr_array]:
