@@ -91,6 +91,39 @@ def test_values_beyond_the_dictionary_are_hashed(monkeypatch):
     assert {name for name, _ in report["top_weights"]["b"]} == {f"c=v{i}" for i in range(40)}
 
 
+@pytest.mark.parametrize("most_values", [1, 100])
+def test_letter_case_makes_no_new_category_unless_asked(monkeypatch, most_values):
+    monkeypatch.setattr(columns, "MOST_VALUES", most_values)
+    cities = ["Paris", "Oslo", "PARIS", "oslo."] * 20
+    clean = write(as_csv([["Paris", "p"], ["Oslo", "o"]] * 40, ["c", "y"]), "clean")
+    mixed = write(as_csv([[city, city[0].lower()] for city in cities], ["c", "y"]), "mixed")
+    expected = train(clean, target="y", passes=2)
+    train(mixed, target="y", passes=2, save_to="m")
+    model = hingeline.load("m")
+    assert "'Paris' and 'PARIS' in c" in " ".join(model.inspect()["input"])
+    for got, wanted in (model, expected), (train(mixed, model=model), train(clean, model=expected)):
+        np.testing.assert_array_equal(got.decision_function(mixed), wanted.decision_function(clean))
+
+    codes = write(as_csv([["m", "milli"], ["M", "mega"]] * 20, ["prefix", "y"]))
+    assert train(codes, target="y", case_sensitive="prefix").evaluate(codes)["accuracy"] == 1
+
+
+def test_a_model_from_before_caseless_categories_keeps_them_apart():
+    codes = write(as_csv([["m", "milli"], ["M", "mega"]] * 20, ["prefix", "y"]))
+    model = train(codes, target="y", case_sensitive="prefix")
+    del model.reader_state["features"]["case_sensitive"]
+    for column in model.reader_state["columns"]:
+        del column["caseless"], column["twins"]
+    assert model.evaluate(codes)["accuracy"] == 1
+    assert train(codes, model=model).evaluate(codes)["accuracy"] == 1
+
+
+def test_labels_that_differ_in_their_unicode_form_are_questioned():
+    rows = [[1, "caf\u00e9"], [2, "tea"], [1, "cafe\u0301"]]
+    with pytest.raises(InputError, match="one label or two"):
+        train(write(as_csv(rows, ["x", "y"])), target="y")
+
+
 def test_runs_of_words_and_weights():
     rows = [["a b", 1, "p"], ["b a", 1, "q"], ["a b", 0, "q"], ["a b", 0, "q"]] * 20
     path, options = write(as_csv(rows, ["t", "w", "y"])), {"text": "t", "weight": "w"}

@@ -60,6 +60,9 @@ SAVED = {
     "decimal commas": changed("price", european, delimiter=";"),
     "thousands": changed("price", lambda price: f"${float(price):,.2f}"),
     "accountants": changed("size", lambda size: f"({size[1:]})" if size[0] == "-" else size),
+    "trailing minus": changed("size", lambda size: size[1:] + "-" if size[0] == "-" else size),
+    "categories in other cases": as_csv(TABLE[:30])
+    + as_csv(TABLE[30:], None).replace("Paris", "PARIS").replace("York", "york."),
     "decomposed": CLEAN.replace("ü", "u\u0308"),
     "upper-case text": changed("note", str.upper),
     "day first": dated("%d/%m/%Y"),

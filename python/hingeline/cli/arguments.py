@@ -60,6 +60,7 @@ def _features(parser: argparse.ArgumentParser) -> None:
     )
     for kind, name in ("numeric", "numbers"), ("categorical", "categories"), ("text", "words"):
         add(f"--{kind}", f"read these as {name}", "COLUMNS", action="append")
+    add("--case-sensitive", "keep 'a', 'A' and 'a.' apart in these", "COLUMNS", action="append")
     add("--ngram", "also use runs of up to N words", "N", int)
     add("-b --bit_precision", "bits of the feature hash", "N", int, dest="bits")
     add("--hash", "'strings' leaves whole numbers unhashed; 'all' does not", "MODE")
@@ -134,7 +135,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     add("--kernel", "linear (the default), rbf or poly", "NAME")
     add("--bandwidth", "gamma in exp(-gamma |x - y|^2); by default from the data", "X", float)
     add("--degree", "of (1 + x.y)^degree (2)", "N", int)
-    add("--cost", "the machine's C (1)", "X", float)
+    add("--cost", "the machine's C; by default from the data", "X", float)
     add("--budget", "its most support vectors (4,000)", "N", int)
     add("--reprocess", "its further steps for each row (1)", "N", int)
     add = _Group(parser, "passes")

@@ -37,6 +37,8 @@ class Column:
     doubtful: bool = False  # taken for categories by a word or two, which may be strays
     full: bool = False  # its dictionary takes no more values
     hashes: bool = False
+    caseless: bool = False  # values that differ only in case or a final full stop are one category
+    twins: list[str] = field(default_factory=list)  # two spellings that were taken as one
     group: int = 0  # see io/groups.py
     keys: dict[str, int] = field(default_factory=dict)  # by what follows the name, as in "=red"
 
@@ -57,6 +59,10 @@ class Column:
             self.scale = min(2 * (largest * float(spread)), 1e308)
 
 
+def _caseless(word: str) -> str:
+    return word.casefold().removesuffix(".") or word
+
+
 def _loosely(word: str) -> str:
     """What is left of a category after a trip through another program."""
     if is_missing(word):
@@ -69,6 +75,7 @@ class Encoder:
         self.bits, self.ngram, self.n_named = bits, ngram, n_named
         self.raw = False  # numbers keep their units and their precision
         self._loose: dict[Column, dict[str, int]] = {}
+        self._firsts: dict[Column, dict[str, str]] = {}  # first spellings, by their caseless form
 
     def encode(
         self, columns: dict[Column, Any], n_rows: int, learn: bool, shift: int = 0
@@ -150,6 +157,8 @@ class Encoder:
         word = normalize("NFKC", word)
         if ".0" in word and (whole := _WHOLE.fullmatch(word)):
             word = whole[1]
+        if column.caseless and word and f"={word}" not in column.keys:
+            word = self._first_spelling(column, word, learn)
         part = f"={word}" if word else " is missing"
         if part in column.keys or not word and learn:
             return -1 if column.late and not word else self._key(column, part, learn)
@@ -157,9 +166,12 @@ class Encoder:
             column.full = len(column.keys) >= MOST_VALUES or self.n_named >= MOST_NAMED
         if word and (column.full or len(word) > LONGEST_VALUE):
             column.hashes |= learn
-            key = _core.murmur_hash(word.encode(), _seed(column)) & (1 << self.bits) - 1
+            hashed = _caseless(word) if column.caseless else word
+            key = _core.murmur_hash(hashed.encode(), _seed(column)) & (1 << self.bits) - 1
             return key if column.hashes else -1
         if learn:
+            if column.caseless:
+                self._firsts[column][_caseless(word)] = word
             return self._key(column, part, learn)
         if column not in self._loose:
             known = reversed(column.keys)  # so that the first spelling wins
@@ -168,6 +180,15 @@ class Encoder:
                 for part in known
             }
         return self._loose[column].get(_loosely(word), -1)
+
+    def _first_spelling(self, column: Column, word: str, learn: bool) -> str:
+        if column not in self._firsts:
+            known = (part[1:] for part in column.keys if part[0] == "=")
+            self._firsts[column] = {_caseless(first): first for first in known}
+        first = self._firsts[column].get(_caseless(word), word)
+        if learn and first != word and not column.twins:
+            column.twins = [first, word]
+        return first
 
     def _words(self, column: Column, values: Any, naming: bool) -> tuple[np.ndarray, ...]:
         offsets, text = values

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -13,8 +14,8 @@ MOST_LISTS = 1_000_000
 
 
 def loosely(word: str) -> str:
-    """What is left of a label without its case, quotes, outer spaces and final full stop."""
-    return word.strip().strip("'\"").removesuffix(".").casefold()
+    """What is left of a label without its case, width, quotes, spaces and final full stop."""
+    return normalize("NFKC", word).strip().strip("'\"").removesuffix(".").casefold()
 
 
 def _is_list(word: str) -> bool:

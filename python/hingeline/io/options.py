@@ -35,6 +35,7 @@ class Features:
     numeric: Sequence[str | int] = ()
     categorical: Sequence[str | int] = ()
     text: Sequence[str | int] = ()
+    case_sensitive: Sequence[str | int] = ()
 
 
 def flag(name: str) -> str:

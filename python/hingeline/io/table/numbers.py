@@ -12,6 +12,7 @@ from hingeline.io.table import arrays
 
 _CURRENCY = r"(?:[$€£¥₹]\s?)?"
 _SHORT = re.compile(r"-?[0-9]{1,20}([.,][0-9]+)?")
+_TRAILING_MINUS = re.compile(r"[0-9]+(?:[.,][0-9]+)+-")  # as ledgers write it; "2-" may be a grade
 _LONGEST = 400
 _TOKENS_TO_JUDGE = 40
 
@@ -34,6 +35,8 @@ def parse(word: str, mark: str) -> float:
         return float(word)
     if word[:1] + word[-1:] == "()" and word[1] != "(":
         return -parse(word[1:-1], mark)
+    if _TRAILING_MINUS.fullmatch(word):
+        word = "-" + word[:-1]
     if len(word) > _LONGEST or not (match := _PATTERNS[mark].fullmatch(word)):
         return nan
     sign, inner_sign, whole, fraction, power, unit = match.groups("")

@@ -171,6 +171,12 @@ class TableReader:
             sentences.append(f"Decimal commas in {schema.listed(commas)}.")
         if gaps := sorted({gap for column in self.columns for gap in column.gaps}):
             sentences.append(f"Taken as missing: {schema.listed([*map(shown, gaps)])}.")
+        if twins := [
+            f"{' and '.join(map(shown, c.twins))} in {c.name}" for c in self.columns if c.twins
+        ]:
+            sentences.append(
+                f"Taken as one category: {'; '.join(twins[:3])}. --case-sensitive tells them apart."
+            )
         if any(column.hashes for column in self.columns):
             grams = f", with runs of up to {self.encoder.ngram} words" * (self.encoder.ngram > 1)
             sentences.append(f"Words and further values are hashed into {self.bits} bits{grams}.")

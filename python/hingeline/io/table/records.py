@@ -95,7 +95,9 @@ def head_of(source: Source) -> tuple[bytes, bool]:
         with source.open() as stream:
             head = stream.read(size := LONGEST_RECORD)
     if b"\0" in head[:1024]:
-        raise InputError(f"{source.name} is not UTF-8 text. Save it as CSV in UTF-8.")
+        raise InputError(
+            f"{source.name} is not UTF-8 text: it has zero bytes. Save it as CSV in UTF-8."
+        )
     return head, len(head) < size
 
 

@@ -10,6 +10,7 @@ from hingeline.io.table.blocks import Table, folded
 
 _KINDS = {"numeric": "number", "categorical": "category", "text": "text"}
 _ROLES = {"target": "target", "weight": "weight", "ignore": "ignored"}
+_OPTIONS = (*_KINDS, *_ROLES, "case_sensitive")
 
 
 def names_of(table: Table) -> list[str]:
@@ -29,7 +30,7 @@ def _selectors(features: Features, option: str) -> Sequence[str | int]:
 
 def wanted_names(features: Features) -> set[str]:
     """Words in the options that can only be names, and so show a header."""
-    texts = [str(text) for option in _KINDS | _ROLES for text in _selectors(features, option)]
+    texts = [str(text) for option in _OPTIONS for text in _selectors(features, option)]
     parts = {folded(part) for text in texts for part in (text, *text.split(","))}
     return {part for part in parts if not re.fullmatch(r"(position:)?\d*", part)}
 
@@ -73,12 +74,18 @@ def _places(selector: str | int, option: str, table: Table, index: _Index) -> li
 def plan(table: Table, features: Features) -> list[Column]:
     """The columns with their roles, and with their kinds where options give them."""
     names = names_of(table)
-    columns, index = [Column(name) for name in names], _Index(names)
+    columns, index = [Column(name, caseless=True) for name in names], _Index(names)
+
+    def places_of(option: str) -> list[int]:
+        selectors = _selectors(features, option)
+        return [place for text in selectors for place in _places(text, option, table, index)]
+
+    for place in places_of("case_sensitive"):
+        columns[place].caseless = False
     for attribute, meanings in ("role", _ROLES), ("kind", _KINDS):
         taken: dict[int, str] = {}
         for option, meaning in meanings.items():
-            selectors = _selectors(features, option)
-            places = [place for text in selectors for place in _places(text, option, table, index)]
+            selectors, places = _selectors(features, option), places_of(option)
             if option in ("target", "weight") and selectors and len(places) != 1:
                 raise InputError(f"{flag(option)} takes one column.")
             for place in places:
