@@ -20,8 +20,16 @@ from sklearn.utils.estimator_checks import check_estimator
 from strategies import CSR, LAYOUTS, make_rows
 
 import hingeline
-from hingeline import AdditiveChi2Sampler, Nystroem, RBFSampler, SGDClassifier, SkewedChi2Sampler
-from hingeline.engine import expansion, mapped
+from hingeline import (
+    AdditiveChi2Sampler,
+    LinearSVC,
+    LinearSVR,
+    Nystroem,
+    RBFSampler,
+    SGDClassifier,
+    SkewedChi2Sampler,
+)
+from hingeline.engine import arrays, expansion, mapped
 
 X = make_rows(3000, 3)
 QUANTITY = (X**2).sum(axis=1) + 0.7 * make_rows(3000, 1, seed=1)[:, 0]
@@ -282,3 +290,38 @@ def test_only_our_own_maps_of_the_right_width_are_saved(tmp_path):
     model.feature_map_ = RBFSampler().fit(X)
     with pytest.raises(ValueError, match="feature_map_ does not lead"):
         hingeline.save(model, tmp_path / "m")
+
+
+@each_map
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (LinearSVC(random_state=0), CLASSES),
+        (LinearSVC(multi_class="crammer_singer", intercept_scaling=2, random_state=0), CLASSES),
+        (LinearSVR(random_state=0), QUANTITY),
+    ],
+    ids=["ovr", "joint", "regression"],
+)
+def test_linear_machines_solve_the_mapped_problem(model, y, feature_map, tmp_path):
+    rows, y, weights = X[:300], y[:300], WEIGHTS[:300]
+    features = clone(feature_map).fit_transform(rows)
+    expected = clone(model).fit(features, y, weights)
+    model = clone(model).set_params(feature_map=feature_map).fit(rows, y, weights)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-6)
+    assert model.duality_gap_ == pytest.approx(expected.duality_gap_, abs=1e-6)
+    assert_allclose(model.predict(rows), expected.predict(features), atol=1e-6)
+    if feature_map is not SQUARES:
+        hingeline.save(model, tmp_path / "m")
+        assert_array_equal(hingeline.load(tmp_path / "m").predict(rows), model.predict(rows))
+
+
+def test_linear_machines_keep_many_rows_or_refuse_them(streamed, monkeypatch):
+    model = LinearSVC(feature_map=FOURIER, random_state=0).fit(X, CLASSES)
+    expected = LinearSVC(tol=1e-8).fit(features := model.feature_map_.transform(X), CLASSES)
+    assert 0 <= model.duality_gap_ < 1
+    scores = model.decision_function(X)
+    assert_allclose(scores, expected.decision_function(features), atol=0.1)
+    monkeypatch.setattr(arrays, "physical_memory", lambda: 100_000)
+    with pytest.raises(MemoryError, match=r"3,000 rows of 40 mapped.*GB.*SGDClassifier"):
+        model.fit(X + 1, CLASSES)
+    assert_array_equal(model.decision_function(X), scores)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from file_helpers import command, write_rows
+from numpy.testing import assert_allclose
 from scipy import sparse
 
 import hingeline
@@ -100,3 +101,27 @@ def test_crosses_feed_every_kind_of_model(here, options):
     path = rings(here / "a.svm", 2)[0]
     files.train(path, quadratic="::", save_to="m", **options, passes=1)
     assert hingeline.load("m").evaluate(path)["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_the_default_cost_follows_the_unit_of_the_targets(here, unit):
+    path, X, y = rings(here / "a.svm", 0, 400)
+    scaled = write_rows(here / "b.svm", sparse.csr_array(X), y * unit)
+    options = {"ksvm": True, "kernel": "rbf", "task": "regression"}
+    expected = files.train(path, **options).predict(X)
+    files.train(scaled, save_to="m", **options)
+    model = hingeline.load("m")
+    assert_allclose(model.predict(X) / unit, expected, atol=0.05)
+    assert_allclose(files.train(scaled, model=model).arrays["machine.costs"], y.std() * unit, 1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+def test_the_default_cost_follows_the_unit_of_the_features(here, unit):
+    X = np.random.default_rng(0).standard_normal((600, 3))
+    y = X[:, 0] + X[:, 1] > 0.7
+    path = write_rows(
+        here / "a.svm", sparse.csr_array(X[:, :2] * unit + X[:, 2:] * unit / 2), 1 * y
+    )
+    plain = write_rows(here / "b.svm", sparse.csr_array(X[:, :2] + X[:, 2:] / 2), 1 * y)
+    actual, expected = (files.train(p, ksvm=True).decision_function(p) for p in (path, plain))
+    assert_allclose(actual, expected, atol=0.2)

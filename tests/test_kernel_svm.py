@@ -260,3 +260,12 @@ def test_boston_scores_as_in_scikit_learn(real_data):
         for model in models
     )
     assert ours == pytest.approx(theirs, rel=0.01)
+
+
+@pytest.mark.parametrize("n_rows", [60, 700])
+def test_a_lopsided_kernel_matrix_trains_as_its_symmetric_part(n_rows):
+    X, y = waves(n_rows, 2)
+    K, noise = X @ X.T, np.random.default_rng(0).random((n_rows, n_rows))
+    model = SVC(kernel="precomputed", tol=1e-6, max_iter=10**6)
+    actual = model.fit(K + noise - noise.T, y).decision_function(K)
+    assert_allclose(actual, model.fit(K, y).decision_function(K), atol=1e-4)

@@ -74,3 +74,17 @@ def test_class_weights_move_the_boundary():
         for weights in (None, {1: 5.0})
     ]
     assert shares[1] > shares[0] + 0.1
+
+
+@pytest.mark.parametrize("weight", [1e-6, 1e5])
+def test_the_unit_of_the_weights_does_not_matter_to_the_search(weight):
+    X, y = waves(400, None, noise=0.5)
+    plain = LocalSVR(random_state=0).fit(X[:200], y[:200])
+    weighted = LocalSVR(random_state=0).fit(X[:200], y[:200], np.full(200, weight))
+    assert weighted.score(X[200:], y[200:]) > plain.score(X[200:], y[200:]) - 0.03
+
+
+def test_one_wild_target_does_not_spoil_the_rest():
+    X, y = waves(400, None, noise=0.05)
+    y[0] = 1e9
+    assert LocalSVR(random_state=0).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.8

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from models import fitted_state
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from scipy import sparse
 from sklearn import kernel_approximation
 from sklearn.metrics.pairwise import rbf_kernel
 from strategies import CSR, LAYOUTS, make_rows, read_only
@@ -21,6 +22,7 @@ from hingeline import (
     RBFSampler,
     SkewedChi2Sampler,
 )
+from hingeline.engine import arrays
 from hingeline.features import nystroem, sketch
 
 X, OTHER = np.abs(make_rows(60, 11, 0.7)), np.abs(make_rows(23, 11, 0.4, seed=3))
@@ -191,3 +193,20 @@ def test_attributes_that_disagree_make_no_model_file(make, attribute, spoil, tmp
 def test_the_maps_need_no_scikit_learn():
     code = "from hingeline.features import additive, fourier, nystroem, sketch; import sys; "
     subprocess.run([sys.executable, "-c", code + "assert 'sklearn' not in sys.modules"], check=True)
+
+
+def test_a_map_beyond_memory_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr(arrays, "physical_memory", lambda: 2**20)
+    tall, wide = np.ones((5000, 1)), sparse.eye_array(3, 5000, format="csr")
+    with pytest.raises(MemoryError, match=r"500 landmarks needs .* GB.*RBFSampler"):
+        hingeline.Nystroem(n_components=500).fit(tall)
+    with pytest.raises(MemoryError, match=r"5,000 columns to 100 needs .* GB.*Nystroem"):
+        hingeline.RBFSampler().fit(wide)
+    with pytest.raises(MemoryError, match=r"5,000 rows needs .* GB.*feature_map"):
+        hingeline.PolynomialCountSketch().fit_transform(tall)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_landmarks_that_overflow_are_named_as_the_cause():
+    with pytest.raises(ValueError, match="not finite. Scale X down"):
+        hingeline.Nystroem("poly", n_components=3).fit(np.eye(3) * 1e200)

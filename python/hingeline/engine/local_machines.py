@@ -19,14 +19,14 @@ from hingeline.engine.problem import Problem
 from hingeline.engine.rows import batch_of
 from hingeline.engine.similarity import Kernel
 from hingeline.engine.threads import map_jobs
-from hingeline.engine.variance import distance_gamma, moments
+from hingeline.engine.variance import distance_gamma, target_spread
 
 _FOLDS = 4
 _TRIALS = 8  # each holds out one fold of one cell
 _TRIAL_TOL, _TRIAL_STEPS_PER_ROW = 0.03, 30
 _LEAST_GAIN = 0.02  # of the held-out loss, for a move to a neighbouring setting
-# Gamma is relative to the cell's variance. In regression, C and epsilon are relative to the
-# targets' standard deviation.
+# Gamma is relative to the cell's variance. C is for rows that weigh 1. In regression, C and epsilon
+# are relative to the targets' spread.
 _AXES = {
     "C": 4.0 ** np.arange(-1, 6),
     "gamma": 2.0 ** np.arange(-5, 7),
@@ -100,13 +100,15 @@ class _Trainer:
     def __init__(self, examples: Examples, factors: np.ndarray, given: Choice, options: Options):
         self.examples, self.factors, self.given, self.unit = examples, factors, given, 1.0
         if not examples.n_classes:
-            shares = examples.costs / examples.costs.sum()
-            self.unit = float(np.sqrt(moments(examples.targets[:, None], shares)[0][0])) or 1.0
+            self.unit = target_spread(examples.targets, examples.costs) or 1.0
+        self.row_weight = 1.0  # what a distinct row weighs, once `trials` has seen some
         self.options = replace(options, cancelled=lambda: examples.batch.cancelled)
 
     def settings(self, place: dict[str, int]) -> tuple[float, float]:
         """C and epsilon at a place on the open axes."""
         opened = {name: float(self.unit * _AXES[name][at]) for name, at in place.items()}
+        if "C" in opened:
+            opened["C"] /= self.row_weight
         values: dict[str, Any] = self.given._asdict() | opened
         return values["C"], values["epsilon"]
 
@@ -133,24 +135,24 @@ class _Trainer:
 
     def trials(self, cells: list[np.ndarray], seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
         """Rows to train on and rows to hold out, from cells that have something to learn."""
-        batch, targets, _, _ = self.examples
+        batch, targets, weights, _ = self.examples
         random = np.random.default_rng(seed)
         direction = random.standard_normal(batch.n_columns) * self.factors
         mixed = [rows for rows in cells if np.ptp(targets[rows])]
         chosen = [mixed[at] for at in random.permutation(len(mixed))[:_TRIALS]]
-        trials = []
+        trials, row_weights = [], []
         for rows in chosen:
             # Folds go by a row's content, so that its copies cannot vouch for each other.
             X = batch.matrix[rows]
-            folds = (
-                np.unique(
-                    X @ direction if batch.sparse else np.vecdot(X, direction), return_inverse=True
-                )[1]
-                % _FOLDS
-            )
+            projected = X @ direction if batch.sparse else np.vecdot(X, direction)
+            distinct, codes = np.unique(projected, return_inverse=True)
+            row_weights.append(weights[rows].sum() / len(distinct))
+            folds = codes % _FOLDS
             for fold in range(min(_TRIALS // len(chosen), _FOLDS)):
                 if 0 < np.count_nonzero(held := folds == fold) < len(rows):
                     trials.append((rows[~held], rows[held]))
+        if row_weights:  # in whole steps of C's axis
+            self.row_weight = float(4 ** np.round(np.log2(np.median(row_weights)) / 2))
         return trials
 
     def loss(self, trial: tuple[np.ndarray, np.ndarray], place: dict[str, int]) -> float:

@@ -13,7 +13,7 @@ from hingeline.engine import decomposition
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.decomposition import COEF, SLOPE, Options
 from hingeline.engine.rows import doubles_of, spans
-from hingeline.engine.similarity import Kernel, Sources, every, sources_of
+from hingeline.engine.similarity import Kernel, Precomputed, Sources, every, sources_of
 
 
 class Pairing:
@@ -126,8 +126,12 @@ class Machine:
         if self.kernel.name == "linear" and pairs.n_pairs < len(coef) and narrow:
             vectors, coef = self.linear_weights(), np.ones((pairs.n_pairs, 1))
             outputs = every(pairs.n_pairs)[:, None]
-        listed = self.origins if self.kernel.name == "precomputed" else every(len(coef))
-        sources = sources_of(self.kernel, vectors) if len(coef) else Sources()
+        if self.kernel.name == "precomputed":
+            sources: Sources = Precomputed()
+            listed = self.origins
+        else:
+            sources = sources_of(self.kernel, vectors) if len(coef) else Sources()
+            listed = every(len(coef))
         return sources, listed.astype(np.int32), coef, outputs if pairs.n_pairs > 1 else None
 
     def sums(self, batch: Batch) -> Iterator[np.ndarray]:

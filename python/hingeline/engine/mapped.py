@@ -7,6 +7,7 @@ import numpy as np
 from hingeline._core import Batch, NotFinite
 from hingeline.engine import principal, row_losses, scheduled, solve
 from hingeline.engine.adaptive import AdaptiveLearner
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import MappedRows, spread
 from hingeline.engine.geometry import Targets, describe_targets
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
@@ -37,7 +38,10 @@ def fit(
     if size > HELD_BYTES and mapped.expansion.bounded and settings.rate == "auto":
         # Such features approximate their kernel far less well than float32 does them.
         size, dtype = n_rows * mapped.probe.n_columns * 4, np.float32
-    if size > HELD_BYTES:
+    if settings.certify:  # a duality gap takes the dual rule, which sweeps the rows many times
+        what = f"Keeping {n_rows:,} rows of {mapped.probe.n_columns:,} mapped features"
+        refuse_beyond_memory(size, what, "SGDClassifier and SGDRegressor map a block at a time.")
+    elif size > HELD_BYTES:
         return _stream(mapped, checked, problem, settings, validation, observer)
     problem.batch = mapped.whole(dtype)
     if validation is not None:

@@ -1,6 +1,7 @@
 """Kernel functions, evaluated between fixed *sources* and the rows of a batch."""
 
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy import sparse
 
 from hingeline import _core
 from hingeline._core import PADDING, Batch
-from hingeline.engine.arrays import aligned, aligned_zeros, round_up
-from hingeline.engine.rows import densified, doubles_of, spans
+from hingeline.engine.arrays import aligned, aligned_zeros, refuse_beyond_memory, round_up
+from hingeline.engine.rows import densified, doubles_of, slices, spans
 
+_TILE = 192  # the side of a square of values that stays in the cache
 _CHEAP_ROW = 48  # non-zeros up to which computing a value beats keeping it in main memory
 _BLAS_DENSITY = 1 / 3  # in longer rows, BLAS then outruns skipping the zeros
 
@@ -59,10 +61,47 @@ class Sources:
 
 
 class Precomputed(Sources):
-    """The batch holds the values, with a column per source."""
+    """The batch of queries holds the values, with a column per source."""
 
     def write(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, out: np.ndarray) -> None:
         out[:, : len(rows)], out[:, len(rows) :] = batch.matrix[np.ix_(rows, listed)].T, 0
+
+
+class Gram(Sources):
+    """The precomputed values among the training rows, read along the matrix's own rows."""
+
+    def __init__(self, matrix: np.ndarray):
+        # The objective b'Kb sees only the symmetric part, and steps on any other may never end.
+        if not _is_symmetric(matrix):
+            refuse_beyond_memory(
+                2 * matrix.nbytes,
+                "A kernel matrix that is not symmetric",
+                "Make it symmetric, so that it needs no copy.",
+            )
+            matrix = matrix + matrix.T
+            matrix /= 2
+        self.matrix = matrix
+
+    def write(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, out: np.ndarray) -> None:
+        out[:, len(rows) :] = 0
+        for part in slices(len(listed), 1 + _TILE**2 // len(self.matrix)):
+            out[part, : len(rows)] = self.matrix[listed[part]].take(rows, axis=1)
+
+    def sums(
+        self, listed: np.ndarray, batch: Batch, rows: np.ndarray, coef: np.ndarray, *_: Any
+    ) -> np.ndarray:
+        """For one output, which is all that training asks for."""
+        sums = np.zeros(len(self.matrix))
+        for part in slices(len(listed), 1 + _TILE**2 // len(self.matrix)):
+            sums += coef[part] @ self.matrix[listed[part]]
+        return sums[None, rows]
+
+
+def _is_symmetric(matrix: np.ndarray) -> bool:
+    """Up to rounding. Square tiles keep both sides in the cache."""
+    allowed = 64 * np.finfo(matrix.dtype).eps * abs(matrix.diagonal()).max()
+    pairs = combinations_with_replacement(slices(len(matrix), _TILE), 2)
+    return all(abs(matrix[a, b] - matrix[b, a].T).max() <= allowed for a, b in pairs)
 
 
 class ShortSources(Sources):
@@ -137,7 +176,7 @@ def every(count: int) -> np.ndarray:
 def sources_of(kernel: Kernel, matrix: Any) -> Sources:
     """The rows of a matrix as sources, in the form that is quickest for them."""
     if kernel.name == "precomputed":
-        return Precomputed()
+        return Gram(matrix)
     vectors, shift = doubles_of(matrix, slice(None)), None
     if sparse.issparse(vectors):
         return ShortSources(kernel, vectors, None)

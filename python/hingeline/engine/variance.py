@@ -6,6 +6,8 @@ from scipy import sparse
 from hingeline._core import Batch, NotFinite
 from hingeline.engine.rows import Matrix, doubles_of, spans
 
+_FARTHEST = 30  # typical deviations, beyond which a target counts as if it were there
+
 
 def moments(matrix: Matrix, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's variance and share of non-zeros, for row shares that add up to 1."""
@@ -56,3 +58,18 @@ def scale_gamma(batch: Batch, weights: np.ndarray | None = None) -> float:
             variance += shares[part] @ (X.sum(axis=1) + n_absent * mean**2)
         constant = variance <= (8 * np.finfo(float).eps * mean) ** 2
         return 1.0 if constant else float(1 / (n_columns * variance))
+
+
+def target_spread(targets: np.ndarray, weights: np.ndarray) -> float:
+    """Their standard deviation, but not so that a few wild ones set it. 0 if all are equal."""
+
+    def median(values: np.ndarray, weights: np.ndarray) -> float:
+        return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+    targets, weights = targets[weights > 0], weights[weights > 0]
+    if not len(targets) or not np.ptp(targets):
+        return 0.0
+    deviations = targets - median(targets, weights)
+    typical = median(abs(deviations[deviations != 0]), weights[deviations != 0])
+    clipped = np.clip(deviations / typical, -_FARTHEST, _FARTHEST)
+    return typical * float(moments(clipped[:, None], weights / weights.sum())[0][0]) ** 0.5

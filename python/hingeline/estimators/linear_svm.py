@@ -19,6 +19,8 @@ _DESCRIPTIONS = {
     "C": "float\nWeight of the summed loss against the penalty.",
     "dual": '"auto" or bool\nAccepted for compatibility. Both forms have the same optimum, and one '
     "solver finds it.",
+    "feature_map": "transformer or None\nA sampler such as `RBFSampler`, or any transformer that "
+    "treats each row by itself. The model is linear in its output, all of which `fit` keeps.",
     "intercept_scaling": "float or None\nNone leaves the intercept unpenalised. A number penalises "
     "it as the weight of a column of that value, as LIBLINEAR does.",
     "tol": "float\nThe relative excess over the optimal objective at which to stop.",
@@ -71,6 +73,7 @@ class LinearSVM(TrainedModel):
     "intercept_",
     "classes_",
     "duality_gap_",
+    "feature_map_",
     penalty='"l2" or "l1"\nThe regulariser: half the squared norm, or the sum of absolute values.',
     loss='"squared_hinge" or "hinge"\nThe loss of each class against the rest.',
     multi_class='"ovr" or "crammer_singer"\nOne problem per class, or one joint hinge loss, which '
@@ -104,6 +107,7 @@ class LinearSVC(LinearSVM, Classifier):
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int = 1000,
+        feature_map: Any = None,
     ):
         self.penalty = penalty
         self.loss = loss
@@ -117,6 +121,7 @@ class LinearSVC(LinearSVM, Classifier):
         self.verbose = verbose
         self.random_state = random_state
         self.max_iter = max_iter
+        self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:
         loss = make_loss(self.loss if self.multi_class == "ovr" else self.multi_class)
@@ -126,6 +131,7 @@ class LinearSVC(LinearSVM, Classifier):
 @documented(
     "intercept_",
     "duality_gap_",
+    "feature_map_",
     epsilon="float\nErrors up to this size cost nothing.",
     loss='"epsilon_insensitive" or "squared_epsilon_insensitive"\nThe loss.',
     **_DESCRIPTIONS,
@@ -153,6 +159,7 @@ class LinearSVR(LinearSVM, Regressor):
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int = 1000,
+        feature_map: Any = None,
     ):
         self.epsilon = epsilon
         self.tol = tol
@@ -164,6 +171,7 @@ class LinearSVR(LinearSVM, Regressor):
         self.verbose = verbose
         self.random_state = random_state
         self.max_iter = max_iter
+        self.feature_map = feature_map
 
     def _make_settings(self) -> Settings:
         return self._svm_settings(make_loss(self.loss, self.epsilon), "l2")

@@ -43,7 +43,7 @@ _DESCRIPTIONS = {
     "cell_size": "int\nA cell with more rows is split, unless they are nearly all equal.",
     "scale": "bool\nBring the columns to one scale. Turn it off if they share a unit already.",
     "tol": "float\nLargest violation of the optimality conditions that may remain; in regression, "
-    "relative to the targets' standard deviation.",
+    "relative to the targets' spread.",
     "n_jobs": "int or None\nThreads that share the cells; -1 means all cores.",
     "random_state": "int, RandomState or None\nSeeds the cells and the held-out rows.",
     "C_": "float\nThe C that was used.",

@@ -12,6 +12,7 @@ from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils import Tags
 
 from hingeline._core import Batch
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import Expansion
 from hingeline.engine.rows import take
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, Allowed, between, one_of
@@ -22,7 +23,13 @@ from hingeline.estimators.sampler import (
     check_indices,
     documented_sampler,
 )
-from hingeline.features.nystroem import GaussianKernel, Kernel, inverse_root, nystroem_expansion
+from hingeline.features.nystroem import (
+    BYTES_PER_PAIR,
+    GaussianKernel,
+    Kernel,
+    inverse_root,
+    nystroem_expansion,
+)
 
 
 @documented_sampler(
@@ -81,6 +88,11 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, Sampler):
             message = f"n_components > n_samples, so all {batch.n_rows} rows are landmarks."
             warnings.warn(message, stacklevel=3)
         rows = generator(self.random_state).permutation(batch.n_rows)[: self.n_components].copy()
+        refuse_beyond_memory(
+            BYTES_PER_PAIR * len(rows) ** 2,
+            f"The kernel matrix of {len(rows):,} landmarks",
+            "Lower n_components, or use RBFSampler, LocalSVC or LocalSVR.",
+        )
         landmarks = take(batch, rows)
         self.components_, self.component_indices_ = landmarks.matrix, rows
         self.normalization_ = inverse_root(self._kernel()(landmarks))

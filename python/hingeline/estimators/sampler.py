@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import Batch
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import Expansion
 from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, documented, with_sections
 from hingeline.estimators.inputs import check_finite_quickly, read_rows
@@ -41,6 +42,7 @@ def check_indices(name: str, array: np.ndarray, bound: float) -> None:
 class Sampler(TransformerMixin, BaseEstimator):
     _rules: ClassVar[dict[str, Allowed]]
     _takes_sparse: ClassVar = True
+    _gives_dense: ClassVar = True  # whatever it takes
 
     def _learn(self, batch: Batch) -> None:
         """Set the fitted attributes."""
@@ -98,6 +100,12 @@ class Sampler(TransformerMixin, BaseEstimator):
         if "n_features_in_" not in self.__dict__:
             check_is_fitted(self)
         batch = self._read(X, reset=False)
+        if self._gives_dense:
+            refuse_beyond_memory(
+                batch.n_rows * int(self._n_features_out) * batch.matrix.dtype.itemsize,
+                f"The map of {batch.n_rows:,} rows",
+                "As the feature_map of an SGD estimator, the sampler maps a block at a time.",
+            )
         features = self._expansion().features(batch)
         if sparse.issparse(features) and get_config()["sparse_interface"] != "sparray":
             return sparse.csr_matrix(features)

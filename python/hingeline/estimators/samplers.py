@@ -7,6 +7,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, OneToOneFeatureMixin
 from sklearn.utils import Tags
 
 from hingeline._core import Batch
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import Expansion
 from hingeline.engine.variance import scale_gamma
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, integer, one_of
@@ -24,6 +25,16 @@ from hingeline.io.soundness import require
 
 
 class _FourierSampler(ClassNamePrefixFeaturesOutMixin, Sampler):
+    n_components: int
+
+    def _shape(self, batch: Batch) -> tuple[int, int]:
+        refuse_beyond_memory(
+            16 * batch.n_columns * int(self.n_components),  # with a temporary copy
+            f"A Fourier map from {batch.n_columns:,} columns to {self.n_components:,}",
+            "Lower n_components, or use Nystroem, whose landmarks stay sparse.",
+        )
+        return batch.n_columns, self.n_components
+
     def _keep(self, waves: FourierMap) -> None:
         self.random_weights_, self.random_offset_ = waves.weights, waves.offsets
 
@@ -59,7 +70,7 @@ class RBFSampler(_FourierSampler):
 
     def _learn(self, batch: Batch) -> None:
         gamma = scale_gamma(batch) if isinstance(self.gamma, str) else self.gamma
-        shape, random = (batch.n_columns, self.n_components), generator(self.random_state)
+        shape, random = self._shape(batch), generator(self.random_state)
         self._keep(FourierMap.gaussian(gamma, shape, random, batch.matrix.dtype))
 
     def _expansion(self) -> Expansion:
@@ -88,7 +99,7 @@ class SkewedChi2Sampler(_FourierSampler):
         self.random_state = random_state
 
     def _learn(self, batch: Batch) -> None:
-        shape, random = (batch.n_columns, self.n_components), generator(self.random_state)
+        shape, random = self._shape(batch), generator(self.random_state)
         self._keep(FourierMap.secant(shape, random, batch.matrix.dtype))
 
     def _expansion(self) -> Expansion:
@@ -106,6 +117,7 @@ class AdditiveChi2Sampler(Sampler):
     """
 
     _rules: ClassVar = {"sample_steps": integer(1, 2**31), "sample_interval": NON_NEGATIVE | NONE}
+    _gives_dense: ClassVar = False
 
     def __init__(self, *, sample_steps: int = 2, sample_interval: float | None = None):
         self.sample_steps = sample_steps

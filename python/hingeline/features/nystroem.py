@@ -13,6 +13,7 @@ from hingeline.engine.rows import Matrix, in_precision, runs, stored_values
 from hingeline.features.products import product, readable
 
 Kernel = Callable[[Batch], np.ndarray]  # rows by landmarks
+BYTES_PER_PAIR = 48  # of landmarks, while their matrix is decomposed
 _LEAST_SINGULAR_VALUE = 1e-12
 _VALUES_AT_ONCE = 1 << 21
 
@@ -61,6 +62,10 @@ def _square_lengths(batch: Batch) -> np.ndarray:
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:
     """U S^(-1/2) V' for gram = U S V'."""
+    if not np.isfinite(gram).all():
+        raise ValueError(
+            "The landmarks' kernel is not finite. Scale X down, or lower gamma or degree."
+        )
     symmetric = np.abs(gram - gram.T).max() <= 64 * np.finfo(gram.dtype).eps * np.abs(gram).max()
     left, values, right = np.linalg.svd(gram, hermitian=bool(symmetric))
     return left / np.sqrt(np.maximum(values, _LEAST_SINGULAR_VALUE)) @ right

@@ -9,15 +9,16 @@ from hingeline._core import Batch, NotFinite
 from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, Machine, pairing
 from hingeline.engine.online_machine import DEFAULT_BUDGET, OnlineMachine
+from hingeline.engine.rows import Matrix
 from hingeline.engine.similarity import Kernel
-from hingeline.engine.variance import distance_gamma
+from hingeline.engine.variance import distance_gamma, target_spread
 from hingeline.files.distances import matrix_of, packed, unpacked
 from hingeline.files.students import Arrays, Scorer
 from hingeline.files.task import Task
 from hingeline.io.errors import InputError
 from hingeline.io.model_file import from_section, section
 from hingeline.io.saved_machines import restore_trained
-from hingeline.io.soundness import require
+from hingeline.io.soundness import check_numbers, require
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 16, 2048  # of rows that are scored before any of them is learnt
 _BY_VECTOR = ("origins", "targets", "costs", "coef")
@@ -33,6 +34,16 @@ def _kernel(task: Task, gamma: float) -> Kernel:
     return Kernel(name, gamma if name == "rbf" else 1.0, task.goal.degree or 2, 1.0)
 
 
+def _scales(task: Task, matrix: Matrix, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    spread = target_spread(targets.ravel(), weights) if task.kind == "regression" else 1.0
+    kernel, squares = _kernel(task, 1.0), (matrix * matrix).sum(axis=1)
+    squares = squares[(weights > 0) & (squares > 0)]
+    square = np.median(squares) if len(squares) else np.float64(0)
+    with np.errstate(over="ignore"):  # which training then reports
+        diagonal = {"linear": square, "poly": (1 + square) ** kernel.degree}.get(kernel.name, 1.0)
+    return np.array([spread, min(diagonal, np.finfo(float).max)])
+
+
 def _scores(machine: Machine, task: Task, batch: Batch) -> np.ndarray:
     decisions = np.vstack(list(machine.decisions(batch)))
     if task.kind == "regression":
@@ -46,6 +57,8 @@ class KernelStudent:
     def __init__(self, task: Task, seed: int):
         self.task = task
         self.online: OnlineMachine | None = None
+        # Those of the first rows: the targets' spread, and the median of k(x, x). 0 until known.
+        self.scales = np.zeros(2)
 
     def _grown(self, task: Task, batch: Batch) -> OnlineMachine:
         online, old = self.online, self.task
@@ -67,15 +80,20 @@ class KernelStudent:
         weights = np.ones(batch.n_rows) if batch.weights is None else batch.weights
         online, start = self._grown(task, Batch(matrix, True)), 0
         limits = goal.budget or DEFAULT_BUDGET, 1 if goal.reprocess is None else goal.reprocess
+        if not self.scales.all():
+            self.scales = _scales(task, matrix, batch.targets, weights)
+        spread, diagonal = self.scales if self.scales.all() else (1.0, 1.0)
+        cost = goal.cost or spread / diagonal  # so that one row can move its score by one spread
+        options = Options(task.loss.epsilon, Options.tol * spread)
         while start < len(order):
             size = min(max(online.n_seen // 2, _FIRST_BLOCK), _LARGEST_BLOCK)
             rows = order[(part := slice(start, start := start + size))]
-            block, costs = Batch(matrix[rows], True), (goal.cost or 1.0) * weights[rows]
+            block, costs = Batch(matrix[rows], True), cost * weights[rows]
             examples = Examples(block, batch.targets[rows], costs, _n_classes(task))
             try:
                 if scores is not None:
                     scores[part] = _scores(online.machine, task, block)
-                online, _ = online.update(examples, Options(task.loss.epsilon), *limits)
+                online, _ = online.update(examples, options, *limits)
             except NotFinite:
                 raise InputError(
                     "The kernel overflowed: the values are too large for it."
@@ -88,7 +106,7 @@ class KernelStudent:
         arrays = {name: getattr(pool, name) for name in (*_BY_VECTOR, "intercept")}
         arrays |= {"slopes": self.online.slopes, "n_seen": np.array(self.online.n_seen)}
         arrays |= {"gamma": np.array(pool.kernel.gamma)} | packed("vectors", pool.vectors)
-        return section("machine", arrays | {"width": np.array(width)})
+        return section("machine", arrays | {"width": np.array(width), "scales": self.scales})
 
     @classmethod
     def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
@@ -100,6 +118,8 @@ class KernelStudent:
         online = restore_trained(state, _n_classes(task), int(parts["n_seen"]), width)
         assert isinstance(online, OnlineMachine)
         student.online = online
+        student.scales = check_numbers("scales", parts.get("scales", np.ones(2)), (2,))
+        require(student.scales.min() >= 0, "the scales are negative")
         return student
 
     @classmethod

@@ -13,7 +13,12 @@ from hingeline.engine.expansion import BLOCK_BYTES
 from hingeline.engine.rows import slices
 from hingeline.engine.variance import distance_gamma
 from hingeline.features.fourier import FourierMap
-from hingeline.features.nystroem import GaussianKernel, inverse_root, nystroem_expansion
+from hingeline.features.nystroem import (
+    BYTES_PER_PAIR,
+    GaussianKernel,
+    inverse_root,
+    nystroem_expansion,
+)
 from hingeline.files.distances import matrix_of, packed, unpacked
 from hingeline.files.linear_student import LinearStudent
 from hingeline.files.students import Arrays, Scorer
@@ -24,15 +29,16 @@ from hingeline.io.soundness import check_numbers, require
 
 _COMPONENTS = 1000
 _FEATURES_IN_A_DRAW = 64
+_BYTES_PER_WEIGHT = 24  # with the copies that growing and saving make
 
 
 class _DenseStudent(LinearStudent):
     by_column = False
 
 
-def _check_room(n_numbers: int, what: str) -> None:
+def _check_room(n_bytes: int, what: str) -> None:
     refuse_beyond_memory(
-        24 * n_numbers,  # with the copies that growing and saving make
+        n_bytes,
         f"A map with {what}",
         "Give fewer --components; or for many features, --feature-map nystroem.",
         InputError,
@@ -47,7 +53,7 @@ def _draw(task: Task, matrix: sparse.csr_array, seed: int) -> Arrays:
         offsets = np.random.default_rng(seed).uniform(0, 2 * np.pi, size)
         return parts | {"offsets": offsets, "weights": np.empty((0, size))}
     landmarks = matrix[np.random.default_rng(seed).permutation(matrix.shape[0])[:size]]
-    _check_room(2 * landmarks.shape[0] ** 2, f"{size:,} landmarks")
+    _check_room(BYTES_PER_PAIR * landmarks.shape[0] ** 2, f"{size:,} landmarks")
     mixing = inverse_root(GaussianKernel(landmarks, gamma)(Batch(landmarks, True))).T
     return parts | packed("landmarks", landmarks) | {"mixing": np.ascontiguousarray(mixing)}
 
@@ -60,7 +66,9 @@ def _mapping(parts: Arrays, width: int) -> Callable[[Batch], np.ndarray]:
         return nystroem_expansion(kernel, parts["mixing"]).features
     weights, shape = parts["weights"], (_FEATURES_IN_A_DRAW, len(parts["offsets"]))
     if len(weights) < width:
-        _check_room(width * shape[1], f"{shape[1]:,} components of {width:,} features")
+        _check_room(
+            _BYTES_PER_WEIGHT * width * shape[1], f"{shape[1]:,} components of {width:,} features"
+        )
         starts = range(len(weights), width, _FEATURES_IN_A_DRAW)
         streams = (np.random.default_rng([int(parts["seed"]), 1 + start]) for start in starts)
         drawn = (stream.normal(0, (2 * gamma) ** 0.5, shape) for stream in streams)

@@ -117,7 +117,8 @@ class Goal:
             if name in needs and not needs[name][1]:
                 raise InputError(f"{flag(name)} needs {needs[name][0]}.")
             if self.ksvm and name in ("l1", "l2", "learning_rate", "noconstant", "probabilities"):
-                raise InputError(f"{flag(name)} does not apply to --ksvm, whose penalty is --cost.")
+                hint = ", whose penalty is --cost" * (name in ("l1", "l2"))
+                raise InputError(f"{flag(name)} does not apply to --ksvm{hint}.")
 
     @property
     def is_linear(self) -> bool:
