@@ -21,7 +21,7 @@ from strategies import CSR, DENSE, LAYOUTS, make_weights
 
 import hingeline
 from hingeline import SVC, SVR, LocalSVC, LocalSVR
-from hingeline.engine import arrays, machine, platt
+from hingeline.engine import arrays, machine, platt, small_classes
 
 KERNELS = [
     {"kernel": "rbf"},
@@ -269,3 +269,19 @@ def test_a_lopsided_kernel_matrix_trains_as_its_symmetric_part(n_rows):
     model = SVC(kernel="precomputed", tol=1e-6, max_iter=10**6)
     actual = model.fit(K + noise - noise.T, y).decision_function(K)
     assert_allclose(actual, model.fit(K, y).decision_function(K), atol=1e-4)
+
+
+@pytest.mark.parametrize("steps", [3, 4096])
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_many_small_classes_are_solved_together_as_apart(monkeypatch, kernel, steps):
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((90, 4)), random.permutation(np.arange(90) % 11 % 8)
+    X = np.exp(X @ X.T / 4) if kernel == "precomputed" else X
+    weights = random.integers(0, 3, 90) * (y != 5)
+    model = SVC(kernel=kernel, tol=1e-9, probability=True, random_state=0)
+    apart = clone(model).set_params(max_iter=10**9).fit(X, y, weights)
+    monkeypatch.setattr(small_classes, "_MOST_STEPS", steps)
+    model.fit(X, y, weights)
+    assert_allclose(model.dual_coef_, apart.dual_coef_, atol=1e-6)
+    assert_allclose(model.intercept_, apart.intercept_, atol=1e-6)
+    assert_allclose(model.predict_proba(X), apart.predict_proba(X), atol=1e-5)

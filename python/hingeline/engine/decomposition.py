@@ -115,10 +115,10 @@ def gains_and_losses(state: np.ndarray, epsilon: float) -> tuple[np.ndarray, np.
     return np.where(coef < upper, gains, -np.inf), np.where(coef > lower, losses, np.inf)
 
 
-def _intercept(gains: np.ndarray, losses: np.ndarray) -> float:
+def intercept_of(gains: np.ndarray, losses: np.ndarray) -> float:
     """At the optimum every gain is at most the intercept, and every loss at least."""
-    if (free := gains == losses).any():
-        return float(gains[free].mean())
+    if len(free := gains[gains == losses]):
+        return float(free.sum() / len(free))
     ends = [end for end in (gains.max(), losses.min()) if np.isfinite(end)]
     return float(sum(ends) / max(len(ends), 1))
 
@@ -129,7 +129,7 @@ def _choose(gains: np.ndarray, losses: np.ndarray, luck: np.ndarray, most: int) 
     The worst violators alone would be outliers, which pull each round too far their way.
     """
     free = gains == losses
-    n_free, intercept = int(free.sum()), _intercept(gains, losses)
+    n_free, intercept = int(free.sum()), intercept_of(gains, losses)
     fewest = min(max(len(free) // 16, _SMALL_BLOCK // 4), _SMALL_BLOCK)
     size = min(n_free + max(3 * n_free // 2, fewest), most)
     if len(free) <= min(max(2 * size, _SMALL_BLOCK), most):  # All of K saves further rounds.
@@ -166,7 +166,7 @@ def solve(
         gains, losses = gains_and_losses(state, options.epsilon)
         gap = gains.max() - losses.min()
         if gap <= max(options.tol, resolution) or n_steps >= options.most_steps:
-            return Outcome(_intercept(gains, losses), n_steps, bool(gap <= options.tol))
+            return Outcome(intercept_of(gains, losses), n_steps, bool(gap <= options.tol))
 
         if len(chosen) < len(rows):
             chosen = _choose(gains, losses, luck, most)

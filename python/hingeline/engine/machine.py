@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch, NotFinite
-from hingeline.engine import decomposition
+from hingeline.engine import decomposition, small_classes
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.decomposition import COEF, SLOPE, Options
 from hingeline.engine.rows import doubles_of, spans
@@ -172,8 +172,15 @@ def optimise(
     pairs = pairing(examples.n_classes)
     report = Report(*(np.zeros(pairs.n_pairs, kind) for kind in (float, np.int64, bool)))
     goals = pairs.goals(examples.targets)
+    if examples.n_classes:
+        with np.errstate(all="ignore"):
+            outcomes = small_classes.solve(sources, *examples[:3], coef, slopes, options)
+            for pair, outcome in enumerate(outcomes):
+                report.intercept[pair], report.n_steps[pair], report.converged[pair] = outcome
+        if report.converged.all():
+            return report
     for pair, (rows, terms) in enumerate(pairs.members(examples.targets)):
-        if not len(rows):
+        if report.converged[pair] or not len(rows):
             report.converged[pair] = True
             continue
         costs = examples.costs[rows]
@@ -185,7 +192,8 @@ def optimise(
         with np.errstate(all="ignore"):
             outcome = decomposition.solve(sources, examples.batch, rows, state, options)
         coef[rows, terms], slopes[rows, terms] = state[COEF], state[SLOPE]
-        report.intercept[pair], report.n_steps[pair], report.converged[pair] = outcome
+        report.intercept[pair], report.converged[pair] = outcome.intercept, outcome.converged
+        report.n_steps[pair] += outcome.n_steps
     return report
 
 
