@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from machine_reference import waves
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from strategies import CSR, DENSE, make_rows
 
 from hingeline import SVC, SVR, LocalSVC, LocalSVR
@@ -88,3 +89,12 @@ def test_one_wild_target_does_not_spoil_the_rest():
     X, y = waves(400, None, noise=0.05)
     y[0] = 1e9
     assert LocalSVR(random_state=0).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.8
+
+
+def test_rows_without_clusters_still_make_few_cells():
+    batch = batch_of(sparse.random_array((1500, 8000), density=0.005, format="csr", rng=0))
+    factors = column_factors(batch, np.ones(1500))
+    partition, cells = Partition.of(batch, np.arange(1500), factors, 200, seed=0)
+    assert len(cells) < 60 and max(map(len, cells)) <= 200
+    for routed, rows in zip(partition.route(batch), cells, strict=True):
+        assert_array_equal(routed, rows)

@@ -15,6 +15,7 @@ _MOST_CHILDREN = 32
 _SAMPLE_PER_CHILD = 64
 _LLOYD_ROUNDS = 6
 _RARE = 1 / 16  # a share of non-zeros; no indicator is scaled beyond about 4
+_LOPSIDED = 15 / 16  # a child's share of the rows, beyond which a split hardly helps
 _USUAL_FILL = 0.6  # of a cell, so that few of the uneven children need another split
 
 
@@ -58,6 +59,15 @@ def _k_means(X: Any, k: int, random: np.random.Generator) -> np.ndarray:
     return centres
 
 
+def _halving(X: Any, random: np.random.Generator) -> np.ndarray:
+    """Two centres on a random line, each nearest to half of the distinct rows."""
+    direction = random.standard_normal(X.shape[1])
+    direction /= np.linalg.norm(direction)
+    places = np.unique(X @ direction)
+    middle = places[max(len(places) // 2 - 1, 0) :][:2].mean()
+    return np.outer([middle - 1, middle + 1], direction)
+
+
 def _groups(rows: np.ndarray, owners: np.ndarray, count: int) -> list[np.ndarray]:
     ends = np.bincount(owners, minlength=count).cumsum()
     return np.split(rows[np.argsort(owners.astype(np.uint8), kind="stable")], ends[:-1])
@@ -83,8 +93,13 @@ class Partition:
             if len(members) > cell_size:
                 k = min(ceil(len(members) / cell_size / _USUAL_FILL), _MOST_CHILDREN)
                 sample = random.choice(members, min(k * _SAMPLE_PER_CHILD, len(members)), False)
-                found = _k_means(scaled(batch.matrix, sample, factors), k, random)
+                found = _k_means(X := scaled(batch.matrix, sample, factors), k, random)
                 children = _split(batch, members, found, factors)
+                # Among rows that are all far apart, k-means only ever peels off a few.
+                if (largest := max(map(len, children))) > _LOPSIDED * len(members):
+                    halves = _split(batch, members, two := _halving(X, random), factors)
+                    if max(map(len, halves)) < largest:
+                        found, children = two, halves
                 while not all(used := [len(child) > 0 for child in children]):
                     children = _split(batch, members, found := found[used], factors)
             if len(children) > 1:
