@@ -12,7 +12,8 @@ from scipy import sparse
 
 import hingeline
 from hingeline import cli
-from hingeline.files import InputError, race, steps, train, tune
+from hingeline.engine import arrays
+from hingeline.files import InputError, race, train, tune
 from hingeline.files.feeds import HoldOut
 from hingeline.files.linear_student import LinearStudent
 
@@ -220,7 +221,7 @@ def test_refusals_leave_the_old_model(classes, here, options, message):
 
 
 def test_all_candidates_must_fit_in_memory(classes, monkeypatch):
-    monkeypatch.setattr(steps, "physical_memory", lambda: 50_000)
+    monkeypatch.setattr(arrays, "physical_memory", lambda: 50_000)
     train(classes, passes=1)
     with pytest.raises(InputError, match="and 16 candidates need"):
         tune(classes)

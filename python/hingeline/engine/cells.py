@@ -7,38 +7,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline._core import Batch, NotFinite
-from hingeline.engine.similarity import densified, spans, take
+from hingeline._core import Batch
+from hingeline.engine.rows import densified, doubles_of, spans
+from hingeline.engine.variance import moments
 
 _MOST_CHILDREN = 32
 _SAMPLE_PER_CHILD = 64
 _LLOYD_ROUNDS = 6
 _RARE = 1 / 16  # a share of non-zeros; no indicator is scaled beyond about 4
+_LOPSIDED = 15 / 16  # a child's share of the rows, beyond which a split hardly helps
 _USUAL_FILL = 0.6  # of a cell, so that few of the uneven children need another split
-
-
-def moments(matrix: Any, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's variance and share of non-zeros, for row shares that add up to 1."""
-    n_rows, n_columns = matrix.shape
-    is_sparse = sparse.issparse(matrix)
-    parts = spans(n_rows, matrix.nnz // n_rows if is_sparse else 16 * n_columns)
-    mean = sum((shares[part] @ matrix[part] for part in parts), np.zeros(n_columns))
-    variance, density = np.zeros(n_columns), np.zeros(n_columns)
-    for part in parts:
-        if is_sparse:
-            X = take(matrix, part)
-            X.eliminate_zeros()
-            density += shares[part] @ (X != 0)
-            X.data = (X.data - mean[X.indices]) ** 2
-        else:
-            density += shares[part] @ (matrix[part] != 0)
-            X = np.square(matrix[part] - mean)
-        variance += shares[part] @ X
-    if is_sparse:
-        variance += np.where(density < 1 - 1e-12, 1 - density, 0) * mean**2
-    if not np.isfinite(variance).all():
-        raise NotFinite
-    return np.where(variance > (1e-12 * mean) ** 2, variance, 0), density
 
 
 def column_factors(batch: Batch, weights: np.ndarray) -> np.ndarray:
@@ -52,7 +30,7 @@ def column_factors(batch: Batch, weights: np.ndarray) -> np.ndarray:
 
 
 def scaled(matrix: Any, rows: np.ndarray, factors: np.ndarray) -> Any:
-    X = take(matrix, rows)
+    X = doubles_of(matrix, rows)
     if sparse.issparse(X):
         X.data *= factors[X.indices]
     else:
@@ -81,6 +59,15 @@ def _k_means(X: Any, k: int, random: np.random.Generator) -> np.ndarray:
     return centres
 
 
+def _halving(X: Any, random: np.random.Generator) -> np.ndarray:
+    """Two centres on a random line, each nearest to half of the distinct rows."""
+    direction = random.standard_normal(X.shape[1])
+    direction /= np.linalg.norm(direction)
+    places = np.unique(X @ direction)
+    middle = places[max(len(places) // 2 - 1, 0) :][:2].mean()
+    return np.outer([middle - 1, middle + 1], direction)
+
+
 def _groups(rows: np.ndarray, owners: np.ndarray, count: int) -> list[np.ndarray]:
     ends = np.bincount(owners, minlength=count).cumsum()
     return np.split(rows[np.argsort(owners.astype(np.uint8), kind="stable")], ends[:-1])
@@ -106,8 +93,13 @@ class Partition:
             if len(members) > cell_size:
                 k = min(ceil(len(members) / cell_size / _USUAL_FILL), _MOST_CHILDREN)
                 sample = random.choice(members, min(k * _SAMPLE_PER_CHILD, len(members)), False)
-                found = _k_means(scaled(batch.matrix, sample, factors), k, random)
+                found = _k_means(X := scaled(batch.matrix, sample, factors), k, random)
                 children = _split(batch, members, found, factors)
+                # Among rows that are all far apart, k-means only ever peels off a few.
+                if (largest := max(map(len, children))) > _LOPSIDED * len(members):
+                    halves = _split(batch, members, two := _halving(X, random), factors)
+                    if max(map(len, halves)) < largest:
+                        found, children = two, halves
                 while not all(used := [len(child) > 0 for child in children]):
                     children = _split(batch, members, found := found[used], factors)
             if len(children) > 1:
