@@ -4,6 +4,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
+from hingeline.engine.arrays import round_up
 from hingeline.engine.certificate import lower_bound
 from hingeline.engine.dual import DualSolver, bytes_per_lane
 from hingeline.engine.geometry import Geometry, survey
@@ -20,7 +21,7 @@ from hingeline.engine.problem import (
 from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
 from hingeline.engine.stopping import StoppingTest
-from hingeline.engine.threads import map_jobs
+from hingeline.engine.threads import fair_shards, map_jobs, useful_threads
 
 # Bytes of per-lane state at any one time, unless one lane needs more or all are watched together.
 LANE_MEMORY = 512 << 20
@@ -91,7 +92,9 @@ def fit(
     if not settings.objective.l2 and settings.shuffle:
         rows = _by_content(batch, rows)
     needs_slots = problem.start is not None or settings.average_from < np.inf
-    geometry = survey(batch, rows, problem.lanes, settings.objective, needs_slots)
+    geometry = survey(
+        batch, rows, problem.lanes, settings.objective, needs_slots, problem.n_threads
+    )
     groups, n_lanes = lane_groups(problem, settings, geometry), len(problem.lanes)
     result = Weights(np.empty((n_lanes, batch.n_columns)), np.empty(n_lanes))
     gradients, bounds, best = np.zeros(n_lanes), np.zeros(n_lanes), BestEpoch()
@@ -105,7 +108,14 @@ def fit(
 
     def begin(group: slice) -> GroupRun:
         solver = DualSolver(
-            batch, rows, problem.lanes, group, settings.objective, geometry, problem.start
+            batch,
+            rows,
+            problem.lanes,
+            group,
+            settings.objective,
+            geometry,
+            problem.start,
+            max(problem.n_threads // len(groups), 1),
         )
         return GroupRun(solver, settings, problem, validation is not None)
 
@@ -131,7 +141,7 @@ def fit(
 
         stop = stalled = False
         while not stop and (going := [run for run in runs if not run.finished]):
-            map_jobs(GroupRun.advance, going, problem)
+            map_jobs(GroupRun.advance, going, batch, problem.n_threads)
             score = None
             if validation is not None:
                 best.offer(score := validation.score(weights := model(), problem.lanes), weights)
@@ -143,7 +153,7 @@ def fit(
         return [(objectives, converged or stalled) for objectives, converged in map(end, runs)]
 
     if validation is None and observer is None:
-        outcomes = map_jobs(train_alone, groups, problem)
+        outcomes = map_jobs(train_alone, groups, batch, problem.n_threads)
     else:
         outcomes = train_in_step([begin(group) for group in groups])
     curves, converged = zip(*outcomes, strict=True)
@@ -159,7 +169,7 @@ def fit(
 
 def _training_batch(problem: Problem) -> Batch:
     """Held-out rows simply have no weight."""
-    batch = without_repeated_columns(problem.batch)
+    batch = without_repeated_columns(problem.batch, problem.n_threads)
     check_range(batch)
     if problem.held_out is None:
         return batch
@@ -185,7 +195,13 @@ def lane_groups(problem: Problem, settings: Settings, geometry: Geometry) -> lis
         return [slice(0, n_lanes)]
     affordable = LANE_MEMORY // (problem.n_threads * bytes_per_lane(problem.batch, geometry))
     n_groups = -(-n_lanes // min(max(affordable, 1), _core.MOST_LANES))
-    n_groups = min(max(n_groups, problem.n_threads), n_lanes)
+    # A vector steps several lanes of a dense row as soon as one, so threads had better share rows.
+    batch, n_threads = problem.batch, problem.n_threads
+    n_shards = min(fair_shards(batch.n_rows, batch.n_columns), useful_threads(batch, n_threads))
+    if batch.sparse or n_shards < n_threads:
+        n_groups = min(max(n_groups, n_threads), n_lanes)
+    elif n_groups > 1:
+        n_groups = min(round_up(n_groups, n_threads), n_lanes)
     return [slice(g * n_lanes // n_groups, (g + 1) * n_lanes // n_groups) for g in range(n_groups)]
 
 

@@ -127,7 +127,7 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         problem.start = self._start(data, previous, len(problem.lanes), n_columns)
         if problem.start is not None:
             problem.start = problem.start.within(settings)
-        if self.n_jobs != 1 and len(problem.lanes) > 1:
+        if self.n_jobs != 1:
             problem.n_threads = effective_n_jobs(self.n_jobs)
         validation = self._prepare_validation(data, problem)
         if batch.weights is not None and not batch.weights.any():
@@ -259,5 +259,5 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
         raise ValueError(
             f"Floating-point under-/overflow occurred at epoch #{epoch}. Scaling input data with "
             "StandardScaler or MinMaxScaler might help. The steps are too long for this data: "
-            "a smaller eta0 shortens them, and learning_rate='auto' finds its own."
+            "a smaller eta0 or rate shortens them, and learning_rate='auto' finds its own."
         ) from None
