@@ -33,6 +33,7 @@ CASES = {
     if (loss, task) != ("multinomial", "labels")
 } | {
     "scheduled": ("SGDClassifier", {"loss": "log_loss", "learning_rate": "optimal"}, "classes"),
+    "rates": ("SGDClassifier", {"learning_rate": np.array([0.1, 0.01])}, "binary"),
     "perceptron": ("Perceptron", {}, "classes"),
     "aggressive": ("PassiveAggressiveClassifier", {}, "binary"),
     "svc": ("LinearSVC", {}, "binary"),

@@ -103,6 +103,8 @@ def _unfitted(model: Any) -> Any:
         usual = "SGDClassifier" if is_classifier(model) else "SGDRegressor"
         cls = next(filter(None, map(_namesake, [*names, usual])))
     chosen = _parameters_for(cls, model, by_namesake=cls not in _STAND_INS)
+    if not isinstance(chosen.get("learning_rate", ""), str):  # a rate for each epoch
+        del chosen["learning_rate"]
     return cls(**{k: v for k, v in chosen.items() if _OUR_DEFAULTS.get(k, ...) != v})
 
 
