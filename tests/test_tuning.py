@@ -132,11 +132,8 @@ def test_halving_keeps_the_work_small_and_the_defaults_in(here, monkeypatch):
     assert {candidate.rows[-1] for candidate in kept} == {10_000}
 
 
-def test_the_result_does_not_depend_on_the_threads(classes, monkeypatch):
-    results = []
-    for n_cores in 1, 4:
-        monkeypatch.setattr(race, "available_cores", lambda n=n_cores: n)
-        results.append([vars(candidate) for candidate in tune(classes).ranking])
+def test_the_result_does_not_depend_on_the_threads(classes):
+    results = [list(map(vars, tune(classes, threads=n).ranking)) for n in (1, 4)]
     assert results[0] == results[1]
 
 
