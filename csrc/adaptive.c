@@ -31,8 +31,12 @@ INLINE double denominator(const hl_adaptive *model, int64_t k, Coordinate c) {
     return greater(model->objective.l2 * lane->weight + c.scale * *c.root / lane->eta, 1e-300);
 }
 
+INLINE int z_is_weight(const hl_adaptive *model, Coordinate c) {
+    return hl_keeps_weights(&model->objective) || *c.root == 0;
+}
+
 INLINE double weight_of(const hl_adaptive *model, int64_t k, Coordinate c) {
-    if (*c.root == 0) return *c.z;
+    if (z_is_weight(model, c)) return *c.z;
     double w =
         soft(*c.z, model->objective.l1 * model->scalars[k].weight) / denominator(model, k, c);
     return model->objective.positive ? greater(w, 0) : w;
@@ -40,14 +44,15 @@ INLINE double weight_of(const hl_adaptive *model, int64_t k, Coordinate c) {
 
 INLINE void set_weight(const hl_adaptive *model, int64_t k, Coordinate c, double w) {
     const double threshold = model->objective.l1 * model->scalars[k].weight;
-    if (*c.root == 0) *c.z = w;
+    if (z_is_weight(model, c)) *c.z = w;
     else if (w != 0) *c.z = w * denominator(model, k, c) + copysign(threshold, w);
     else if (weight_of(model, k, c) != 0) *c.z = 0;
 }
 
-void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, double scale, double shrink) {
-    const int64_t stride = model->field_stride;
-    double *fields = column(model, j);
+void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, hl_column at, double scale,
+                         double shrink) {
+    const int64_t stride = at.stride;
+    double *fields = at.fields;
     for (int64_t k = 0; k < model->n_lanes; k++) {
         Coordinate c = coordinate(fields, stride, k);
         if (*c.root == 0) continue;
@@ -120,7 +125,7 @@ static void renew_eta(const hl_adaptive *model) {
             const hl_stream_lane *lane = model->scalars + k;
             const Coordinate c = coordinate(column(model, j), model->field_stride, k);
             /* z holds sigma w, besides the gradients. */
-            if (*c.root > 0)
+            if (!z_is_weight(model, c))
                 *c.z += c.scale * *c.root * (1 / (unit * lane->spread) - 1 / lane->eta) *
                         weight_of(model, k, c);
         }
@@ -149,17 +154,8 @@ double hl_current_share(const hl_stream *stream) {
     return then <= skipped ? 1 : (now - then) / (now - skipped);
 }
 
-void hl_adaptive_snapshot(const hl_adaptive *model) {
+void hl_adaptive_end_snapshot(const hl_adaptive *model, double share, int64_t n_seen) {
     hl_stream *stream = model->stream;
-    const double share = hl_current_share(stream);
-    int64_t n_seen = 0;
-    for (int64_t j = 0; j < model->n_columns; n_seen += is_seen(model, j++))
-        for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
-            double *mean = model->means + k * model->n_columns + j;
-            const double w =
-                weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
-            *mean += share * (w - *mean);
-        }
     for (hl_stream_lane *lane = model->scalars; lane < model->scalars + model->n_lanes; lane++)
         lane->mean_intercept += share * (lane->intercept - lane->mean_intercept);
     if (model->layer) hl_layer_snapshot(model, share);

@@ -4,12 +4,15 @@
  *   w_j = soft(z_j, l1 T) / (l2 T + sigma_j),   sigma_j = scale_j root_j / eta,
  *
  * where T is the total weight so far and root_j^2 the sum of the squared gradients. Until its first
- * gradient, a weight is z_j itself. The model that is reported is a mean of snapshots of w. */
+ * gradient, a weight is z_j itself. The model that is reported is a mean of snapshots of w.
+ *
+ * Without a penalty, w_j does not depend on T. It is then kept in place of z_j, so that a score
+ * needs no division. */
 
 #include "layer.h"
 
-/* A column's fields, in the pairs that are read together. Each lane then adds its z and root. Sums
- * are weighted, and about the centre. The mark is scratch: it tells which columns a row has. */
+/* A column's fields. Each lane then adds its z and root. Sums are weighted, and about the centre.
+ * The mark is scratch: it tells where a row has the column. */
 enum { HL_CENTRE, HL_SCALE, HL_NON_ZEROS, HL_SQUARES, HL_SUM, HL_MARK, HL_COLUMN_FIELDS };
 
 typedef struct {
@@ -37,8 +40,27 @@ typedef struct {
     int64_t field_stride, column_stride;
     double *means;         /* lanes x columns */
     int32_t *centred;      /* the columns that have a centre */
+    int32_t *places;       /* scratch by column, which is all 0 between passes: see window.h */
     const hl_layer *layer; /* or NULL */
 } hl_adaptive;
+
+typedef struct {
+    double *fields;
+    int64_t stride;
+} hl_column;
+
+static inline hl_column hl_column_of(const hl_adaptive *model, int64_t j) {
+    return (hl_column){model->fields + j * model->column_stride, model->field_stride};
+}
+
+static inline int64_t hl_n_fields(const hl_adaptive *model) {
+    return HL_COLUMN_FIELDS + 2 * model->n_lanes;
+}
+
+/* In place of z. */
+static inline int hl_keeps_weights(const hl_objective *objective) {
+    return objective->l1 == 0 && objective->l2 == 0 && !objective->positive;
+}
 
 typedef struct {
     const int32_t *order; /* of the rows; or, if the batch has pairs, those */
@@ -57,9 +79,10 @@ hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, int shuffle, u
 void hl_adaptive_refresh(const hl_adaptive *);
 
 /* Give column j another scale, and multiply its weights by `shrink`. */
-void hl_adaptive_rescale(const hl_adaptive *, int64_t j, double scale, double shrink);
+void hl_adaptive_rescale(const hl_adaptive *, int64_t j, hl_column, double scale, double shrink);
 
-void hl_adaptive_snapshot(const hl_adaptive *);
+/* The rest of a snapshot, once a kernel has blended the weights of the columns it has seen. */
+void hl_adaptive_end_snapshot(const hl_adaptive *, double share, int64_t n_seen);
 
 /* The current weights' share of the mean. By default a row counts in proportion to its number. */
 double hl_current_share(const hl_stream *);

@@ -2,92 +2,63 @@
  *
  *   root_j^2 += (s g x_j)^2,   z_j += (new sigma_j - old sigma_j) w_j,   which leaves w as it is;
  *   a = -L'(y, w.x + b + q a),   q = s sum_j x_j^2 / (l2 T + sigma_j);
- *   z_j += s a x_j.
+ *   z_j += s a x_j,   or, where w is kept in place of z,   w_j += s a x_j / sigma_j.
  */
 #include <stdlib.h>
 
 #include "column_scales.h"
 #include "coupled_loss.h"
+#include "lane_weights.h"
 #include "layer_steps.h"
 #include "pacer.h"
 #include "short_steps.h"
 #include "targets.h"
 
-/* One lane's view of the window. */
-typedef struct {
-    double *z, *root, *w;                      /* copies, by entry */
-    int64_t field;                             /* that of z; root follows */
-    double threshold, floor, ridge, stiffness; /* l1 T, the least weight, l2 T, 1 / eta */
-    int thresholded;
-} Coordinates;
-
 typedef struct {
     double *y, *weight, *f, *pull, *q, *rate; /* by lane; rate is the intercept's */
-    double *copies;                           /* by lane, three arrays of `room` */
-    int64_t room;
     double floor, ceiling;
 } Step;
-
-INLINE Coordinates coordinates(const hl_adaptive *model, const Step *step, int64_t k) {
-    const hl_stream_lane *lane = model->scalars + k;
-    const hl_objective *objective = &model->objective;
-    double *z = step->copies + 3 * k * step->room;
-    return (Coordinates){z,
-                         z + step->room,
-                         z + 2 * step->room,
-                         HL_COLUMN_FIELDS + 2 * k,
-                         objective->l1 * lane->weight,
-                         objective->positive ? 0 : -INFINITY,
-                         objective->l2 * lane->weight + 1e-300,
-                         lane->eta > 0 ? 1 / lane->eta : 0,
-                         objective->l1 > 0 || objective->positive};
-}
-
-/* Work out one vector of w, and return w x. */
-INLINE vec read_weights(const Window *window, int64_t e, Coordinates c) {
-    const Pair state = read_pair(window, e, c.field);
-    const vec z = state.first, root = state.second;
-    const vec denominator = c.ridge + load(window->scales + e) * root * c.stiffness;
-    const vec shrunk = c.thresholded ? z - vec_clip(z, splat(-c.threshold), splat(c.threshold)) : z;
-    const vec w = choose(root == 0, z, vec_max(shrunk / denominator, splat(c.floor)));
-    store(c.z + e, z), store(c.root + e, root), store(c.w + e, w);
-    return w * load(window->x + e);
-}
-
-INLINE double product(const Window *window, Coordinates c) {
-    vec sum = splat(0);
-    EACH_VECTOR (window, e) sum += read_weights(window, e, c);
-    return vec_sum(sum);
-}
 
 /* Add the gradient to the roots, holding w, and return q / s. */
 INLINE double stiffen(const Window *window, Coordinates c, double gradient) {
     vec sum = splat(0);
     EACH_VECTOR (window, e) {
-        const vec x = load(window->x + e), w = load(c.w + e), z = load(c.z + e);
+        const vec x = load(window->x + e);
         const vec old = load(c.root + e), along = gradient * load(window->tamed + e);
         const vec root = vec_sqrt(old * old + along * along);
-        const vec rate = load(window->scales + e) * c.stiffness,
-                  denominator = c.ridge + rate * root;
-        vec first = w * denominator;
-        if (c.thresholded)
-            first +=
-                choose(w > 0, splat(c.threshold), only((vec_mask)(w < 0), splat(-c.threshold)));
-        store(c.z + e, choose(old == 0, choose(root == 0, z, first), z + rate * (root - old) * w));
+        const vec rate = load(field_of(window, HL_SCALE) + e) * c.by.stiffness,
+                  denominator = c.by.ridge + rate * root, softness = vec_reciprocal(denominator);
         store(c.root + e, root);
-        sum += x * x / denominator;
+        sum += x * x * softness;
+        if (c.by.keeps_weights) {
+            store(c.w + e, softness);
+            continue;
+        }
+        const vec w = load(c.w + e), z = load(c.z + e);
+        vec first = w * denominator;
+        if (c.by.thresholded)
+            first += choose(w > 0, c.by.threshold, only((vec_mask)(w < 0), -c.by.threshold));
+        store(c.z + e, choose(old == 0, choose(root == 0, z, first), z + rate * (root - old) * w));
     }
     return vec_sum(sum);
 }
 
+/* What is kept for z, once that has changed by so much. */
+INLINE vec pushed(Coordinates c, int64_t e, vec change) {
+    if (c.by.keeps_weights) change *= load(c.w + e);
+    return load(c.z + e) + only((vec_mask)(load(c.root + e) != 0), change);
+}
+
 /* z += amount x + drift centre. The drift is the one-class term's pull on centred columns. */
 INLINE void push(const Window *window, Coordinates c, double amount, double drift) {
-    EACH_VECTOR (window, e) {
-        const vec root = load(c.root + e);
+    EACH_RESIDENT (window, e) {
         vec change = amount * load(window->x + e);
-        if (drift != 0) change += drift * read_pair(window, e, HL_CENTRE).first;
-        write_pair(window, e, c.field, load(c.z + e) + only((vec_mask)(root != 0), change), root);
+        if (drift != 0) change += drift * centres_at(window, RESIDENTS, e);
+        store(c.z + e, pushed(c, e, change));
     }
+    EACH_GUEST (window, e)
+        write_pair(window, GUESTS, e, c.field,
+                   (Pair){pushed(c, e, amount * load(window->x + e)), load(c.root + e)});
 }
 
 /* Bring the lanes' weights and targets up to date. Returns whether a spread has doubled. */
@@ -126,9 +97,13 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     const int64_t n_lanes = model->n_lanes;
     const double cost = objective->intercept_cost;
     const int together = couples_lanes(loss);
+    const int glances = SPARSE && n_lanes > 2;
+    step->f[0] = first_product;
+    for (int64_t k = 1; k < n_lanes; k++)
+        step->f[k] = product(window, coordinates(model, window, k), !glances);
+    for (int64_t k = 1; glances && k < n_lanes; k += WIDTH) glance(model, window, k, step->f);
     for (int64_t k = 0; k < n_lanes; k++) {
-        step->f[k] = (k ? product(window, coordinates(model, step, k)) : first_product) +
-                     model->scalars[k].intercept + row_base(batch, i);
+        step->f[k] = step->f[k] + model->scalars[k].intercept + row_base(batch, i);
         if (hidden) step->f[k] += hidden->score[k];
         if (!together)
             step->pull[k] =
@@ -147,7 +122,10 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
             sqrt(lane->intercept_root * lane->intercept_root + gradient * gradient);
         if (objective->fit_intercept && lane->intercept_root > 0)
             step->rate[k] = s * lane->eta / lane->intercept_root;
-        const double length = stiffen(window, coordinates(model, step, k), s * pull);
+        const Coordinates c = coordinates(model, window, k);
+        if (glances && k > 0)
+            EACH_GUEST (window, e) read_weights(window, GUESTS, e, c);
+        const double length = stiffen(window, c, s * pull);
         step->q[k] = clip((pull != 0) * lesser(s * length, 1e100) + step->rate[k], 1e-200, 1e100);
         if (hidden) step->q[k] = lesser(step->q[k] + hidden->q[k], 1e100);
         if (hidden && loss->family == HL_LOGISTIC &&
@@ -166,30 +144,28 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     for (int64_t k = 0; k < n_lanes; k++) {
         if (step->q[k] == 0) continue;
         const double s = step->weight[k];
-        push(window, coordinates(model, step, k), s * step->pull[k], s * cost);
+        push(window, coordinates(model, window, k), s * step->pull[k], s * cost);
         model->scalars[k].intercept += step->rate[k] * (step->pull[k] - cost);
     }
     if (hidden) layer_push(model, hidden, step->weight, step->pull);
 }
 
-/* Take a row in, with the centred columns that it lacks, and return the first lane's w.x.
- * Meanwhile the next row's fields are fetched, a few at a time so that nothing queues. */
-INLINE double take_row(const hl_adaptive *model, Window *window, const Step *step, Intake row,
-                       Row next) {
-    const Coordinates c = coordinates(model, step, 0);
+/* Take a row in, and return the first lane's w.x. Meanwhile the next row's fields are fetched, a
+ * few at a time so that nothing queues. */
+INLINE double take_row(const hl_adaptive *model, const Window *window, Intake row, Row next) {
+    const Coordinates c = coordinates(model, window, 0);
     vec sum = splat(0), count = splat(0);
     int64_t e = 0;
-    for (int part = 0; part < 1 + SPARSE; part++) {
-        if (part) add_unmarked_centres(model, window, row.mark);
-        for (; e < window->size; e += WIDTH) {
+#pragma GCC unroll 2
+    for (int kind = RESIDENTS; kind <= (SPARSE ? GUESTS : RESIDENTS); kind++)
+        for (; e < (kind == GUESTS ? window->size : window->n_resident); e += WIDTH) {
             if (SPARSE && e + WIDTH <= next.size)
                 prefetch_weights((Row){0, next.columns + e, WIDTH}, model->fields,
                                  model->column_stride);
-            if (row.revisits) take_in_again(model, window, e, row);
-            else count += take_in(model, window, e, row);
-            sum += read_weights(window, e, c);
+            if (row.revisits) take_in_again(window, kind, e, row);
+            else count += take_in(model, window, kind, e, row);
+            sum += read_weights(window, kind, e, c);
         }
-    }
     if (SPARSE) {
         e = fewer(e, next.size & -WIDTH);
         prefetch_weights((Row){0, next.columns + e, next.size - e}, model->fields,
@@ -200,32 +176,31 @@ INLINE double take_row(const hl_adaptive *model, Window *window, const Step *ste
 }
 
 /* The same, before and after the centres are chosen anew. */
-static __attribute__((noinline)) double
-take_row_and_refresh(hl_adaptive model, Window *window, Step step, Intake row, Row x, Row minus) {
+static __attribute__((noinline)) double take_row_and_refresh(hl_adaptive model, Window *window,
+                                                             Intake row, Row x, Row minus) {
     double product = 0;
     for (int after = 0; after < 2; after++) {
-        if (after) hl_adaptive_refresh(&model);
-        row.adds = !after, row.mark = after ? -row.n_rows : row.n_rows;
+        if (after) {
+            move_out(&model, *window);
+            hl_adaptive_refresh(&model);
+            *window = move_in(&model, *window);
+        }
+        row.adds = !after;
         open_window(&model, window, x, minus);
-        product = take_row(&model, window, &step, row, (Row){0});
+        product = take_row(&model, window, row, (Row){0});
     }
     return product;
 }
 
 /* The scores of a row that is not to be learnt, or not yet. */
-static __attribute__((noinline)) void score_only(hl_adaptive model, Window window, Step step, Row x,
+static __attribute__((noinline)) void score_only(hl_adaptive model, Window window, Row x,
                                                  double base, double *scores, Signals *hidden) {
     open_window(&model, &window, x, (Row){0});
-    const int64_t centres_from = SPARSE ? window.size : 0;
-    add_unmarked_centres(&model, &window, NAN); /* all: to list a column twice does no harm here */
-    EACH_VECTOR (&window, e) {
-        const Pair frame = read_pair(&window, e, HL_CENTRE);
-        if (e >= centres_from) add_to(window.x + e, -frame.first);
-        store(window.scales + e, frame.second);
-    }
+    EACH_RESIDENT (&window, e) add_to(window.x + e, -centres_at(&window, RESIDENTS, e));
+    EACH_GUEST (&window, e) fetch_pair(&window, e, HL_SCALE);
     for (int64_t k = 0; k < model.n_lanes; k++)
-        scores[k] =
-            product(&window, coordinates(&model, &step, k)) + model.scalars[k].intercept + base;
+        scores[k] = product(&window, coordinates(&model, &window, k), 1) +
+                    model.scalars[k].intercept + base;
     if (hidden) layer_forward(&model, &window, hidden, 0);
     for (int64_t k = 0; hidden && k < model.n_lanes; k++) scores[k] += hidden->score[k];
 }
@@ -235,22 +210,21 @@ INLINE hl_status steps_of(const hl_batch *batch, const hl_adaptive *shared, cons
     const hl_adaptive copy = *shared, *model = &copy; /* which no store to the fields can alias */
     hl_stream *stream = model->stream;
     const int64_t n_lanes = model->n_lanes, room = window_room(batch, stream);
-    const int64_t layer_room = has_layer ? round_up(signals_room(shared, room), HL_PADDING) : 0;
-    void *memory = malloc(8 * (layer_room + room * (4 + 3 * n_lanes) + 6 * n_lanes) + 64);
+    const int64_t layer_size = has_layer ? round_up(signals_room(shared, room), HL_PADDING) : 0;
+    const int64_t window_size = room * arrays_in_window(model);
+    void *memory = malloc(8 * (layer_size + window_size + 6 * n_lanes) + 64);
     if (!memory) return HL_NO_MEMORY;
-    double *x = (double *)round_up((intptr_t)memory, 64) + layer_room;
-    double *by_lane = x + room * (4 + 3 * n_lanes);
+    double *start = (double *)round_up((intptr_t)memory, 64);
+    double *by_lane = start + layer_size + window_size;
     Signals signals, *const hidden = has_layer ? &signals : 0;
-    if (hidden) signals = signals_in(x - layer_room, shared, room);
-    Window window = {x, x + room, x + 2 * room, (double **)(x + 3 * room), 0, 0, 0};
+    if (hidden) signals = signals_in(start, shared, room);
+    Window window = move_in(shared, window_in(start + layer_size, model, room));
     const Step step = {by_lane,
                        by_lane + n_lanes,
                        by_lane + 2 * n_lanes,
                        by_lane + 3 * n_lanes,
                        by_lane + 4 * n_lanes,
                        by_lane + 5 * n_lanes,
-                       x + 4 * room,
-                       room,
                        pass->floor,
                        pass->ceiling};
     Pacer pacer = pace(batch, 4 * n_lanes + (hidden ? shared->layer->stride : 0));
@@ -270,29 +244,29 @@ INLINE hl_status steps_of(const hl_batch *batch, const hl_adaptive *shared, cons
         double *scores = pass->scores ? pass->scores + position * n_lanes : 0;
         /* The first target sets the intercept, and so must not be in before its own score. */
         if (scores && UNLIKELY(weight == 0 || stream->n_rows == 0))
-            score_only(copy, window, step, row, row_base(batch, i), scores, hidden), scores = 0;
+            score_only(copy, window, row, row_base(batch, i), scores, hidden), scores = 0;
         if (weight == 0) continue;
 
         stream->n_rows += 1;
         stream->weight += pass->revisits ? 0 : weight;
-        const Intake intake = {weight, stream->weight, stream->n_rows, stream->n_rows, tames,
-                               1,      pass->revisits};
+        const Intake intake = {weight, stream->weight, stream->n_rows, tames, 1, pass->revisits};
         double first_product;
         if (UNLIKELY(add_targets(batch, model, i, &step) |
                      (stream->n_rows >= stream->next_refresh))) {
             Window refreshed = window;
-            first_product = take_row_and_refresh(copy, &refreshed, step, intake, row, minus);
+            first_product = take_row_and_refresh(copy, &refreshed, intake, row, minus);
             window = refreshed;
         } else {
             open_window(model, &window, row, minus);
-            first_product = take_row(shared, &window, &step, intake, far ? next : (Row){0});
+            first_product = take_row(shared, &window, intake, far ? next : (Row){0});
         }
         if (hidden) layer_forward(model, &window, hidden, 1);
         step_lanes(batch, model, &window, i, &step, first_product, hidden);
         for (int64_t k = 0; scores && k < n_lanes; k++)
             scores[k] = hidden ? step.f[k] + hidden->dropped[k] : step.f[k];
-        if (UNLIKELY(stream->n_rows >= stream->next_snapshot)) hl_adaptive_snapshot(shared);
+        if (UNLIKELY(stream->n_rows >= stream->next_snapshot)) take_snapshot(copy, window);
     }
+    move_out(shared, window);
     free(memory);
     return position < count ? HL_INTERRUPTED : HL_OK;
 }

@@ -14,7 +14,6 @@
 /* What is the same for all of a row's entries. */
 typedef struct {
     double weight, total, n_rows;
-    double mark; /* left on its columns */
     int tames;
     int adds; /* to the sums: not when it is taken in anew after the centres have changed */
     int revisits;
@@ -28,14 +27,15 @@ INLINE vec tamed(Intake row, vec x, vec scale, vec non_zeros) {
 }
 
 /* A weight that was learnt on small values would be wild on a sudden large one, and so shrinks. */
-static void rescale(const hl_adaptive *model, int64_t j, double count, double weight,
+static void rescale(const hl_adaptive *model, Window window, int64_t e, double count, double weight,
                     double added) {
-    const double *fields = model->fields + j * model->column_stride;
-    const double squares = fields[HL_SQUARES * model->field_stride];
+    const int64_t j = column_at(model, &window, e);
+    const hl_column column = current_column(model, &window, j);
+    const double squares = column.fields[HL_SQUARES * column.stride];
     const double now = squares / count, older = count - weight;
     const double before = older > 0 ? (squares - weight * added * added) / older : now;
     const int jumped = now > SCALE_TOLERANCE * SCALE_TOLERANCE * before;
-    hl_adaptive_rescale(model, j, sqrt(now), jumped ? sqrt(greater(before, 0) / now) : 1);
+    hl_adaptive_rescale(model, j, column, sqrt(now), jumped ? sqrt(greater(before, 0) / now) : 1);
 }
 
 /* A weighted mean of equal values may miss them by a rounding error. */
@@ -43,31 +43,37 @@ INLINE vec_mask is_off_centre(vec off, vec centre) {
     return (vec_mask)(off * off > 1e-30 * centre * centre);
 }
 
+/* Guests have no centre. */
+INLINE vec centres_at(const Window *window, int kind, int64_t e) {
+    return kind == GUESTS ? splat(0) : load(field_of(window, HL_CENTRE) + e);
+}
+
 /* For one vector of a row that is already in the sums. */
-INLINE void take_in_again(const hl_adaptive *model, const Window *window, int64_t e, Intake row) {
-    const Pair frame = read_pair(window, e, HL_CENTRE);
-    const vec off = load(window->x + e) - frame.first,
-              x = only(is_off_centre(off, frame.first), off);
+INLINE void take_in_again(const Window *window, int kind, int64_t e, Intake row) {
+    const vec centre = centres_at(window, kind, e),
+              scale = read_pair(window, kind, e, HL_SCALE).first;
+    const vec off = load(window->x + e) - centre, x = only(is_off_centre(off, centre), off);
     store(window->x + e, x);
-    store(window->tamed + e, tamed(row, x, frame.second, splat(INFINITY)));
-    store(window->scales + e, frame.second);
-    if (SPARSE && model->stream->n_centred > 0) write_marks(window, e, row.mark);
+    store(window->tamed + e, tamed(row, x, scale, splat(INFINITY)));
+    if (kind == GUESTS) store(field_of(window, HL_SCALE) + e, scale);
 }
 
 /* For one vector of a new row. Returns 1 for each non-zero. */
-INLINE vec take_in(const hl_adaptive *model, const Window *window, int64_t e, Intake row) {
-    const Pair frame = read_pair(window, e, HL_CENTRE), sums = read_pair(window, e, HL_NON_ZEROS);
-    const vec raw = load(window->x + e), centre = frame.first, off = raw - centre;
+INLINE vec take_in(const hl_adaptive *model, const Window *window, int kind, int64_t e,
+                   Intake row) {
+    const Pair sizes = read_pair(window, kind, e, HL_SCALE),
+               sums = read_pair(window, kind, e, HL_SQUARES);
+    const vec raw = load(window->x + e), centre = centres_at(window, kind, e), off = raw - centre;
     const vec non_zero = only((vec_mask)(raw != 0), splat(1));
     const double weight = row.adds ? row.weight : 0;
-    vec scale = frame.second;
+    vec scale = sizes.first;
 
-    const vec non_zeros = sums.first + weight * non_zero;
+    const vec non_zeros = sizes.second + weight * non_zero;
     const vec added = tamed(row, off, scale, non_zeros),
-              squares = sums.second + weight * added * added;
-    write_pair(window, e, HL_NON_ZEROS, non_zeros, squares);
-    write_pair(window, e, HL_SUM, read_pair(window, e, HL_SUM).first + weight * added,
-               splat(row.mark));
+              squares = sums.first + weight * added * added;
+    if (kind == GUESTS) write_pair(window, kind, e, HL_SCALE, (Pair){scale, non_zeros});
+    else store(field_of(window, HL_NON_ZEROS) + e, non_zeros);
+    write_pair(window, kind, e, HL_SQUARES, (Pair){squares, sums.second + weight * added});
 
     const vec_mask varies = is_off_centre(off, centre);
     const vec count = choose(centre != 0, splat(row.total), non_zeros);
@@ -79,13 +85,12 @@ INLINE vec take_in(const hl_adaptive *model, const Window *window, int64_t e, In
     if (UNLIKELY(stale)) {
         double counts[WIDTH], values[WIDTH];
         store(counts, count), store(values, counted);
-        EACH_BIT (stale, u)
-            rescale(model, column_at(model, window, e + u), counts[u], row.weight, values[u]);
-        scale = read_pair(window, e, HL_CENTRE).second;
+        EACH_BIT (stale, u) rescale(model, *window, e + u, counts[u], row.weight, values[u]);
+        scale = read_pair(window, kind, e, HL_SCALE).first;
         counted = tamed(row, x, scale, non_zeros);
     }
     store(window->x + e, x);
     store(window->tamed + e, counted);
-    store(window->scales + e, scale);
+    if (kind == GUESTS) store(field_of(window, HL_SCALE) + e, scale);
     return non_zero;
 }

@@ -65,13 +65,14 @@ INLINE double usual_entries(const hl_stream *stream) {
 }
 
 /* Random weights tell the units apart. A rare column's are small, or they would stay as noise. */
-static __attribute__((noinline)) void draw_weights(const hl_adaptive *model, int64_t j) {
+static __attribute__((noinline)) void draw_weights(const hl_adaptive *model, const Window *window,
+                                                   int64_t j) {
     const hl_layer *layer = model->layer;
     double variance = 1;
     if (j > 0) {
-        const double *fields = model->fields + (j - 1) * model->column_stride;
-        layer->inputs[j].centre = fields[HL_CENTRE * model->field_stride];
-        variance = fields[HL_NON_ZEROS * model->field_stride] / model->stream->weight /
+        const hl_column column = current_column(model, window, j - 1);
+        layer->inputs[j].centre = column.fields[HL_CENTRE * column.stride];
+        variance = column.fields[HL_NON_ZEROS * column.stride] / model->stream->weight /
                    usual_entries(model->stream);
     }
     layer->inputs[j].decayed = model->scalars[0].weight;
@@ -87,18 +88,19 @@ INLINE void list_inputs(const hl_adaptive *model, const Window *window, Signals 
     double *scales = signals->strides;
     signals->inputs[0] = 0, signals->values[0] = scales[0] = 1;
     EACH_VECTOR (window, e) {
-        const vec_mask counts = (load(window->x + e) != 0) & (load(window->scales + e) > 0);
+        const vec_mask counts =
+            (load(window->x + e) != 0) & (load(field_of(window, HL_SCALE) + e) > 0);
         EACH_BIT (bits_of(counts), u) {
             signals->inputs[size] = column_at(model, window, e + u) + 1;
             signals->values[size] = window->x[e + u];
-            scales[size++] = window->scales[e + u];
+            scales[size++] = field_of(window, HL_SCALE)[e + u];
         }
     }
     for (int64_t e = 0; e < size; e++)
         signals->values[e] = clip(signals->values[e] / scales[e], -LARGEST_INPUT, LARGEST_INPUT);
     for (int64_t e = 0; learns && e < size; e++) {
         hl_input *input = model->layer->inputs + signals->inputs[e];
-        if (UNLIKELY(input->scale == 0)) draw_weights(model, signals->inputs[e]);
+        if (UNLIKELY(input->scale == 0)) draw_weights(model, window, signals->inputs[e]);
         input->scale = scales[e];
     }
     signals->size = size;

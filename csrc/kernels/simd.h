@@ -30,6 +30,8 @@ INLINE vec splat(double x) { return x - (vec){0}; }
 INLINE vec load(const double *from) { return *(const unaligned_vec *)from; }
 INLINE void store(double *to, vec x) { *(unaligned_vec *)to = x; }
 
+INLINE void store_words(void *to, vec x) { memcpy(to, &x, sizeof x); } /* of any 64-bit type */
+
 #define choose(condition, a, b) choose_by_mask((vec_mask)(condition), a, b)
 INLINE vec choose_by_mask(vec_mask mask, vec a, vec b) {
     return (vec)((mask & (vec_mask)a) | (~mask & (vec_mask)b));
@@ -68,6 +70,39 @@ INLINE vec vec_min(vec a, vec b) { return choose(a < b, a, b); }
 INLINE vec vec_max(vec a, vec b) { return choose(a > b, a, b); }
 INLINE vec vec_sqrt(vec x) { return (vec){sqrt(x[0]), sqrt(x[1])}; }
 #endif
+
+/* 1 / x, within rounding, for a positive x. It leaves the divider free for square roots. */
+INLINE vec vec_reciprocal(vec x) {
+#if WIDTH == 8
+    x = vec_min(x, splat(1e305));
+    vec guess = _mm512_rcp14_pd(x);
+    const vec error = 1 - x * guess;
+    guess += guess * error;
+    return guess + guess * (error * error);
+#else
+    return 1 / x;
+#endif
+}
+
+/* The values whose bits are set move to the front. What follows them is arbitrary. */
+INLINE vec compress(vec x, uint64_t bits) {
+#if WIDTH == 8
+    return _mm512_maskz_compress_pd((__mmask8)bits, x);
+#elif WIDTH == 4
+    static const int32_t sources[] = {0, 0,    1,    0x10,  2,    0x20,  0x21,  0x210,
+                                      3, 0x30, 0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+    typedef int32_t halves __attribute__((vector_size(32)));
+    const halves from = 2 * (sources[bits] >> (halves){0, 0, 4, 4, 8, 8, 12, 12}) +
+                        (halves){0, 1, 0, 1, 0, 1, 0, 1};
+    return (vec)_mm256_permutevar8x32_epi32((__m256i)x, (__m256i)from);
+#else
+    return choose((vec_mask){0} - (int64_t)(bits & 1), x, splat(x[1]));
+#endif
+}
+
+INLINE int64_t count_bits(uint64_t bits) {
+    return WIDTH > 2 ? __builtin_popcountll(bits) : (int64_t)(bits - bits / 2);
+}
 
 INLINE vec vec_clip(vec x, vec low, vec high) { return vec_min(vec_max(x, low), high); }
 
@@ -117,6 +152,17 @@ INLINE void store_first(double *to, vec x, int64_t count) {
 #endif
 }
 
+/* Two vectors of pairs, as one of firsts and one of seconds. Position u has pair pair_at(u). */
+INLINE int pair_at(int u) { return u / 2 + u % 2 * (WIDTH / 2); }
+
+INLINE void split_pairs(vec some, vec more, vec *first, vec *second) {
+#ifdef X86
+    *first = X86(unpacklo)(some, more), *second = X86(unpackhi)(some, more);
+#else
+    *first = (vec){some[0], more[0]}, *second = (vec){some[1], more[1]};
+#endif
+}
+
 /* Between two vectors, and the pairs of doubles at homes[u] + offset. */
 typedef double two_doubles __attribute__((vector_size(16), aligned(8)));
 #define PAIR_AT(u) (*(two_doubles *)(homes[u] + offset))
@@ -132,12 +178,10 @@ INLINE void gather_pairs(double *const *homes, int64_t offset, vec *first, vec *
 #elif WIDTH == 4
     const vec even = _mm256_set_m128d(PAIR_AT(2), PAIR_AT(0)),
               odd = _mm256_set_m128d(PAIR_AT(3), PAIR_AT(1));
-#endif
-#if WIDTH > 2
-    *first = X86(unpacklo)(even, odd), *second = X86(unpackhi)(even, odd);
 #else
-    *first = (vec){PAIR_AT(0)[0], PAIR_AT(1)[0]}, *second = (vec){PAIR_AT(0)[1], PAIR_AT(1)[1]};
+    const vec even = PAIR_AT(0), odd = PAIR_AT(1);
 #endif
+    split_pairs(even, odd, first, second);
 }
 
 INLINE void scatter_pairs(double *const *homes, int64_t offset, vec first, vec second) {

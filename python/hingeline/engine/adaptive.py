@@ -6,7 +6,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
-from hingeline.engine.arrays import aligned_zeros, round_up
+from hingeline.engine.arrays import aligned_copy, aligned_zeros, round_up
 from hingeline.engine.problem import (
     Experience,
     Weights,
@@ -26,11 +26,17 @@ _BRIEF_WORK = 1 << 22
 _PASSES_IN_A_FIT = 4
 
 
+def _keeps_weights(objective: Objective) -> bool:
+    """As hl_keeps_weights."""
+    return not (objective.thresholded or objective.l2)
+
+
 class AdaptiveLearner:
     layer: Any = None  # see engine/hidden.py
 
     def __init__(self, objective: Objective, n_lanes: int, n_columns: int, by_column: bool):
         self.objective, self.by_column = objective, by_column
+        self.keeps_weights = _keeps_weights(objective)
         shape = [round_up(n, _core.PADDING) for n in (_N_SHARED + 2 * n_lanes, n_columns + 1)]
         self.table = aligned_zeros(*(shape[::-1] if by_column else shape))
         self.means = np.zeros((n_lanes, n_columns))
@@ -92,11 +98,26 @@ class AdaptiveLearner:
 
     @property
     def fields(self) -> np.ndarray:
-        """Fields by columns, however they are stored."""
+        """Fields by columns, however they are stored: the shared ones, then each lane's z and root.
+
+        If the learner `keeps_weights`, it has w in place of z, which would be w times `sigmas`.
+        """
         n_lanes, n_columns = self.shape
         return (self.table.T if self.by_column else self.table)[
             : _N_SHARED + 2 * n_lanes, :n_columns
         ]
+
+    def sigmas(self) -> np.ndarray:
+        """Lanes by columns; 1 until a weight's first gradient, as it is z itself until then."""
+        roots, eta = self.fields[_N_SHARED + 1 :: 2], self.scalars[:, _LANE["eta"], None]
+        sigmas = self.fields[_FIELD["scale"]] * roots / np.where(eta > 0, eta, np.inf)
+        return np.where(roots > 0, np.maximum(sigmas, 1e-300), 1)
+
+    def _convert(self, given_weights: bool) -> None:
+        """Turn what has been written in the places of z into what this learner keeps there."""
+        if given_weights != self.keeps_weights:
+            with np.errstate(over="ignore"):  # only from a z that L2 held, which is then replaced
+                self.fields[_N_SHARED::2] *= self.sigmas() ** (1 if given_weights else -1)
 
     def update(
         self,
@@ -181,6 +202,7 @@ class AdaptiveLearner:
         learner.fields[:, kept], learner.means[:, kept] = self.fields[:, kept], self.means[:, kept]
         learner.centred[kept], learner.stream[:] = self.centred[kept], self.stream
         learner.scalars[:] = self.scalars
+        learner._convert(self.keeps_weights)
         return learner
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -190,7 +212,8 @@ class AdaptiveLearner:
         columns = np.flatnonzero(used | fields[_N_SHARED::2].any(axis=0))
         fields = fields.T[columns].T
         arrays = {"columns": columns, "mean": self.means[:, columns]}
-        arrays |= {"z": fields[_N_SHARED::2], "root": fields[_N_SHARED + 1 :: 2]}
+        arrays["w" if self.keeps_weights else "z"] = fields[_N_SHARED::2]
+        arrays["root"] = fields[_N_SHARED + 1 :: 2]
         arrays |= {name: fields[at] for name, at in _FIELD.items() if name != "mark"}
         arrays |= {f"lane.{name}": self.scalars[:, at].copy() for name, at in _LANE.items()}
         return arrays | {
@@ -201,9 +224,10 @@ class AdaptiveLearner:
     def from_arrays(
         cls, arrays: dict[str, np.ndarray], objective: Objective, n_columns: int, by_column: bool
     ) -> Self:
-        learner, columns = cls(objective, len(arrays["z"]), n_columns, by_column), arrays["columns"]
+        kept, columns = arrays["w" if "w" in arrays else "z"], arrays["columns"]
+        learner = cls(objective, len(kept), n_columns, by_column)
         fields = np.zeros((len(learner.fields), len(columns)))
-        fields[_N_SHARED::2], fields[_N_SHARED + 1 :: 2] = arrays["z"], arrays["root"]
+        fields[_N_SHARED::2], fields[_N_SHARED + 1 :: 2] = kept, arrays["root"]
         for name in _FIELD.keys() - {"mark"}:
             fields[_FIELD[name]] = arrays[name]
         centred = np.flatnonzero(fields[_FIELD["centre"]])
@@ -212,6 +236,7 @@ class AdaptiveLearner:
         learner.stream[:] = [arrays[f"stream.{name}"] for name in _STREAM]
         learner.centred[: len(centred)] = columns[centred]
         learner.stream[_STREAM["n_centred"]] = len(centred)
+        learner._convert("w" in arrays)
         learner.core = _core.Adaptive(learner, True)  # which checks them
         return learner
 
@@ -219,7 +244,10 @@ class AdaptiveLearner:
         return {name: value for name, value in vars(self).items() if name != "core"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        self.__dict__.update(state, keeps_weights=_keeps_weights(state["objective"]))
+        if self.keeps_weights and not state.get("keeps_weights"):
+            self.table = aligned_copy(self.table)
+            self._convert(False)
         self.core = _core.Adaptive(self, self._is_writable())
 
     def _is_writable(self) -> bool:

@@ -13,7 +13,7 @@ from hingeline.io.errors import InputError
 UNSOUND = (
     ArithmeticError, AttributeError, LookupError, MemoryError, RecursionError, TypeError, ValueError
 )  # fmt: skip
-_LANES_BY_COLUMNS = ("z", "root", "mean", "v", "sums")
+_LANES_BY_COLUMNS = ("z", "w", "root", "mean", "v", "sums")
 _NEVER_NEGATIVE = ("root", "scale", "non_zeros", "n_rows", "weight", "eta", "n_averaged")
 
 
