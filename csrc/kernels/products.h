@@ -30,6 +30,13 @@ typedef struct {
     int repeats; /* the group of the factor before */
 } Factor;
 
+/* The products of a term's last factors, and the sums of their codes. */
+typedef struct {
+    value_t *values;
+    uint32_t *sums; /* NULL for dense rows */
+    int64_t size;
+} Products;
+
 INLINE int64_t group_of(const hl_crosses *crosses, int64_t index) {
     if (crosses->groups) return crosses->groups[index];
     return fewer(index >> crosses->shift, crosses->n_groups - 1);
@@ -107,43 +114,47 @@ typedef struct {
     Grouped row;
     hl_crossed out;
     int64_t size, n_factors;
+    uint32_t last; /* the number of the term's last product */
     Factor factors[HL_MOST_FACTORS];
-    int32_t chosen[HL_MOST_FACTORS]; /* the keys of the factors so far */
+    int64_t *skips;    /* by entry: the products in a tail whose first factor is an earlier entry */
+    Products tails[2]; /* taking turns */
 } Crossing;
 
-static void note_factors(Crossing *c, int64_t at, int64_t from, int64_t end) {
-    for (int64_t e = from; e < end; e++, at++) {
-        c->chosen[c->n_factors - 1] = c->row.keys[e];
-        memcpy(c->out.factors + at * c->crosses->degree, c->chosen, 4 * c->n_factors);
+/* Write the keys behind the products from `at` on, choosing factor f from entry `from` on. */
+static int64_t name_products(const Crossing *c, int64_t f, int64_t from, int32_t *chosen,
+                             int64_t at) {
+    for (int64_t e = from; e < c->factors[f].end; e++) {
+        const Factor *next = c->factors + f + 1;
+        chosen[f] = c->row.keys[e];
+        if (f + 1 < c->n_factors)
+            at = name_products(c, f + 1, next->repeats ? e : next->begin, chosen, at);
+        else memcpy(c->out.factors + at++ * c->crosses->degree, chosen, 4 * c->n_factors);
     }
+    return at;
 }
 
-/* Choose factor f, from entry `from` on, and all later ones. The last goes a run at a time. */
-static void multiply(Crossing *c, int64_t f, int64_t from, value_t product, uint32_t sum) {
+/* Put each entry of factor f before the products of the later ones, which makes for long runs. The
+ * first factor turns the sums into indices. Returns the number of products. */
+INLINE int64_t multiply(const Crossing *c, int64_t f, Products tail, Products out) {
     const Factor factor = c->factors[f], next = c->factors[f + 1];
-    const int hashes = !c->crosses->groups, unused_bits = 32 - c->crosses->bits;
-    const value_t *values = c->row.values;
-    value_t *out = c->out.values;
-    int32_t *indices = c->out.indices;
-    for (int64_t e = from; e < factor.end; e++) {
-        const value_t times = product * values[e];
-        const uint32_t plus = sum + factor.stride * factor.codes[e];
-        const int64_t begin = next.repeats ? e : next.begin, size = c->size;
-        c->chosen[f] = c->row.keys[e];
-        if (f + 2 < c->n_factors) {
-            multiply(c, f + 1, begin, times, plus);
-            continue;
+    const int is_pair = f + 2 == c->n_factors, hashes = f == 0 && !c->crosses->groups;
+    const int unused_bits = 32 - c->crosses->bits;
+    const uint32_t stride = is_pair ? next.stride : 1;
+    int64_t size = 0;
+    for (int64_t e = factor.begin; e < factor.end; e++) {
+        const value_t value = c->row.values[e];
+        const uint32_t code = (f ? 0 : c->last) + factor.stride * factor.codes[e];
+        const int64_t skip = !next.repeats ? 0 : is_pair ? e - next.begin : c->skips[e];
+        for (int64_t u = skip, at = size; u < tail.size; u += RUN, at += RUN) {
+            *(run_of_values *)(out.values + at) = value * *(const run_of_values *)(tail.values + u);
+            if (!out.sums) continue;
+            run_of_codes sum = code + stride * *(const run_of_codes *)(tail.sums + u);
+            if (hashes) sum = (sum ^ sum >> 16) * 0x85ebca6bu >> unused_bits;
+            *(run_of_codes *)(out.sums + at) = sum;
         }
-        for (int64_t u = begin, at = size; u < next.end; u += RUN, at += RUN) {
-            *(run_of_values *)(out + at) = times * *(const run_of_values *)(values + u);
-            if (!indices) continue;
-            run_of_codes index = plus + next.stride * *(const run_of_codes *)(next.codes + u);
-            if (hashes) index = (index ^ index >> 16) * 0x85ebca6bu >> unused_bits;
-            *(run_of_codes *)(indices + at) = index;
-        }
-        if (UNLIKELY(c->out.factors)) note_factors(c, size, begin, next.end);
-        c->size = size + next.end - begin;
+        c->skips[e] = size, size += tail.size - skip;
     }
+    return size;
 }
 
 INLINE void cross_term(Crossing *c, int64_t t) {
@@ -161,7 +172,30 @@ INLINE void cross_term(Crossing *c, int64_t t) {
                      crosses->groups ? -(uint32_t)crosses->strides[t * crosses->degree + f] : 1,
                      f && term[f] == term[f - 1]};
     }
-    if (n > 1) multiply(c, 0, c->factors[0].begin, 1, crosses->groups ? crosses->lasts[t] : 0);
+    if (n < 2) return;
+    c->last = crosses->groups ? crosses->lasts[t] : 0;
+    const Factor end = c->factors[n - 1];
+    Products tail = {c->row.values + end.begin, (uint32_t *)end.codes + end.begin,
+                     end.end - end.begin};
+    for (int64_t f = n - 2; f > 0; f--) {
+        c->tails[f % 2].size = multiply(c, f, tail, c->tails[f % 2]);
+        tail = c->tails[f % 2];
+    }
+    int32_t chosen[HL_MOST_FACTORS];
+    if (UNLIKELY(c->out.factors)) name_products(c, 0, c->factors[0].begin, chosen, c->size);
+    uint32_t *indices = c->out.indices ? (uint32_t *)c->out.indices + c->size : 0;
+    c->size += multiply(c, 0, tail, (Products){(value_t *)c->out.values + c->size, indices, 0});
+}
+
+/* A tail has no more products than its row. Returns the memory, or NULL. */
+static void *make_tails(Crossing *c, int64_t n_products) {
+    const int64_t room = round_up(n_products + RUN, RUN);
+    value_t *values = calloc(2 * room, sizeof(value_t) + 4);
+    for (int turn = 0; values && turn < 2; turn++)
+        c->tails[turn] =
+            (Products){values + turn * room,
+                       c->out.indices ? (uint32_t *)(values + 2 * room) + turn * room : 0, 0};
+    return values;
 }
 
 /* Hashed rows come from files, whose values all lie within the range of float32. */
@@ -174,10 +208,12 @@ INLINE int overflows(const hl_crosses *crosses, const value_t *values, int64_t s
 
 static hl_status cross(const hl_batch *batch, const hl_crosses *crosses, const hl_crossed *out) {
     const int64_t room = round_up(batch->longest_row + RUN, RUN), n_starts = crosses->n_groups + 1;
-    int64_t *memory = calloc(n_starts + room * (2 + crosses->degree), 8);
+    int64_t *memory = calloc(n_starts + room * (3 + crosses->degree), 8);
     if (!memory) return HL_NO_MEMORY;
     int64_t *arrays = memory + n_starts;
-    Crossing c = {.crosses = crosses, .out = *out};
+    Crossing c = {.crosses = crosses, .out = *out, .skips = arrays + room * (2 + crosses->degree)};
+    void *tails = 0;
+    double most_products = 0; /* for which they have room */
     c.row = (Grouped){memory, (value_t *)arrays, (int32_t *)(arrays + room),
                       (uint32_t *)(arrays + 2 * room), room};
     hl_status status = HL_OK;
@@ -185,7 +221,13 @@ static hl_status cross(const hl_batch *batch, const hl_crosses *crosses, const h
     for (int64_t i = 0; i < batch->n_rows && status == HL_OK; i++) {
         const Row x = row_at(batch, i);
         const int64_t first = c.size, own = count_groups(crosses, x, !out->indices, memory + 1);
-        if (first + own + count_products(crosses, memory + 1) > out->room) {
+        const double n_products = count_products(crosses, memory + 1);
+        int fits = first + own + n_products <= out->room;
+        if (fits && crosses->degree > 2 && n_products > most_products) {
+            free(tails);
+            fits = (tails = make_tails(&c, (int64_t)(most_products = n_products))) != 0;
+        }
+        if (!fits) {
             status = HL_NO_MEMORY;
             break;
         }
@@ -196,6 +238,7 @@ static hl_status cross(const hl_batch *batch, const hl_crosses *crosses, const h
         if (overflows(crosses, (value_t *)out->values + first, c.size - first))
             status = HL_NOT_FINITE;
     }
+    free(tails);
     free(memory);
     return status;
 }
