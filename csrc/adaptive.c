@@ -1,53 +1,12 @@
 /* The rare events of adaptive SGD, which touch every column: new centres, snapshots, reports. */
 #include <stdlib.h>
 
+#include "adaptive_columns.h"
 #include "coupled_loss.h"
 #include "random.h"
 #include "targets.h"
 
 #define ETA 1.5 /* in spreads of the targets, for a row of one entry */
-
-/* One lane's view of one column. */
-typedef struct {
-    double *z, *root;
-    double scale;
-} Coordinate;
-
-INLINE Coordinate coordinate(double *fields, int64_t stride, int64_t k) {
-    double *z = fields + (HL_COLUMN_FIELDS + 2 * k) * stride;
-    return (Coordinate){z, z + stride, fields[HL_SCALE * stride]};
-}
-
-INLINE double *column(const hl_adaptive *model, int64_t j) {
-    return model->fields + j * model->column_stride;
-}
-
-INLINE int is_seen(const hl_adaptive *model, int64_t j) {
-    return column(model, j)[HL_NON_ZEROS * model->field_stride] > 0;
-}
-
-INLINE double denominator(const hl_adaptive *model, int64_t k, Coordinate c) {
-    const hl_stream_lane *lane = model->scalars + k;
-    return greater(model->objective.l2 * lane->weight + c.scale * *c.root / lane->eta, 1e-300);
-}
-
-INLINE int z_is_weight(const hl_adaptive *model, Coordinate c) {
-    return hl_keeps_weights(&model->objective) || *c.root == 0;
-}
-
-INLINE double weight_of(const hl_adaptive *model, int64_t k, Coordinate c) {
-    if (z_is_weight(model, c)) return *c.z;
-    double w =
-        soft(*c.z, model->objective.l1 * model->scalars[k].weight) / denominator(model, k, c);
-    return model->objective.positive ? greater(w, 0) : w;
-}
-
-INLINE void set_weight(const hl_adaptive *model, int64_t k, Coordinate c, double w) {
-    const double threshold = model->objective.l1 * model->scalars[k].weight;
-    if (z_is_weight(model, c)) *c.z = w;
-    else if (w != 0) *c.z = w * denominator(model, k, c) + copysign(threshold, w);
-    else if (weight_of(model, k, c) != 0) *c.z = 0;
-}
 
 void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, hl_column at, double scale,
                          double shrink) {

@@ -18,7 +18,7 @@ enum { HL_CENTRE, HL_SCALE, HL_NON_ZEROS, HL_SQUARES, HL_SUM, HL_MARK, HL_COLUMN
 typedef struct {
     double n_rows, weight, entries; /* entries: the weighted count of non-zeros */
     double n_centred;
-    double next_refresh, last_snapshot, next_snapshot; /* in rows */
+    double next_refresh, last_snapshot, next_snapshot; /* in rows; a shard never refreshes */
     double average_from; /* the first row of a plain mean; infinite for growing weights */
     double step_factor;  /* on eta */
     double is_compact;   /* all columns are in use or soon will be, so their number means nothing */
@@ -90,6 +90,10 @@ double hl_current_share(const hl_stream *);
 /* The layer's parts of a refresh and of a snapshot. */
 void hl_layer_reframe(const hl_adaptive *);
 void hl_layer_snapshot(const hl_adaptive *, double share);
+
+/* Begin one of so many shards, which has the model's shape; and end them all. */
+void hl_adaptive_fork(const hl_adaptive *, const hl_adaptive *shard, int64_t n_shards);
+void hl_adaptive_merge(const hl_adaptive *, const hl_adaptive *shards, int64_t n_shards);
 
 /* Make these the current and the mean weights of a lane. */
 void hl_adaptive_assign(const hl_adaptive *, int64_t k, const double *coef, double intercept);

@@ -2,6 +2,7 @@
 
 import pickle
 
+import file_helpers
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,7 +13,7 @@ from optimum import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, Problem, targets_f
 from sklearn.base import clone
 from strategies import CSR, DENSE, LAYOUTS, make_rows, make_targets, make_weights, seeds
 
-from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDOneClassSVM, _core
+from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDOneClassSVM, _core, files
 from hingeline.engine import shards, threaded_dual, threads
 from hingeline.engine.dual import DualSolver
 from hingeline.engine.geometry import survey
@@ -187,3 +188,13 @@ def test_the_classes_of_many_rows(labels):
         y.astype(np.min_scalar_type(-abs(int(y.max())) - 1 if y.min() < 0 else y.max())),
     ):
         assert_array_equal(find_classes(typed), np.unique(typed), strict=True)
+
+
+@pytest.mark.parametrize("beyond_memory", [False, True])
+def test_exact_shares_a_file_among_threads(sweeps, here, request, beyond_memory):
+    if beyond_memory:
+        request.getfixturevalue("small_buffers")
+    path = file_helpers.write_rows(here / "a.svm", *file_helpers.make_rows(3000))
+    one, two = (files.train(path, exact=True, l2=0.01, threads=n).summary for n in (1, 2))
+    assert max(sweeps) == 1 and two["converged"]
+    assert_allclose(two["objective"], one["objective"], rtol=3e-4)

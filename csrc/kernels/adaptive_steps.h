@@ -252,7 +252,8 @@ INLINE hl_status steps_of(const hl_batch *batch, const hl_adaptive *shared, cons
         const Intake intake = {weight, stream->weight, stream->n_rows, tames, 1, pass->revisits};
         double first_product;
         if (UNLIKELY(add_targets(batch, model, i, &step) |
-                     (stream->n_rows >= stream->next_refresh))) {
+                     (stream->n_rows >= stream->next_refresh)) &&
+            stream->next_refresh < INFINITY) {
             Window refreshed = window;
             first_product = take_row_and_refresh(copy, &refreshed, intake, row, minus);
             window = refreshed;

@@ -4,7 +4,7 @@ cdef extern from "hingeline.h" nogil:
     enum: HL_COLUMN_FIELDS
 
     ctypedef struct hl_stream:
-        double n_centred
+        double n_rows, n_centred
 
     ctypedef struct hl_stream_lane:
         pass
@@ -45,6 +45,8 @@ cdef extern from "hingeline.h" nogil:
     hl_status hl_adaptive_pass(const hl_batch *, const hl_adaptive *, bint, uint64_t, bint)
     double hl_current_share(const hl_stream *)
     void hl_adaptive_refresh(const hl_adaptive *)
+    void hl_adaptive_fork(const hl_adaptive *, const hl_adaptive *, int64_t)
+    void hl_adaptive_merge(const hl_adaptive *, const hl_adaptive *, int64_t)
     void hl_adaptive_assign(const hl_adaptive *, int64_t, const double *, double)
     double hl_adaptive_report(const hl_adaptive *, int64_t, const int64_t *, int64_t, void *, bint)
 
@@ -165,6 +167,34 @@ cdef class Adaptive:
             status = batch.c.kernels.adaptive_steps(&batch.c, &model, &plan)
         self.busy = False
         check(status)
+
+    @property
+    def n_rows(self):
+        return self.c.stream.n_rows
+
+    cdef int require_alike(self, Adaptive other) except -1:
+        cdef hl_adaptive *a = &self.c
+        cdef hl_adaptive *b = &other.c
+        if a.layer or b.layer or a.n_lanes != b.n_lanes or a.n_columns != b.n_columns:
+            raise Unreadable("a shard must be a linear model of the same shape")
+        return self.require_writable()
+
+    def fork(self, Adaptive model not None, int64_t n_shards):
+        """Become one of so many shards of the model."""
+        self.require_alike(model)
+        with nogil:
+            hl_adaptive_fork(&model.c, &self.c, n_shards)
+
+    def merge(self, list shards):
+        cdef Adaptive shard
+        cdef int64_t k, n_shards = len(shards)
+        cdef bytearray room = bytearray(n_shards * sizeof(hl_adaptive))
+        cdef hl_adaptive *items = <hl_adaptive *><char *>room
+        for k in range(n_shards):
+            shard = <Adaptive?>shards[k]
+            self.require_alike(shard)
+            items[k] = shard.c
+        hl_adaptive_merge(&self.c, items, n_shards)
 
     def refresh(self):
         self.require_writable()

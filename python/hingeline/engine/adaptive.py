@@ -6,6 +6,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
+from hingeline.engine import threaded_stream
 from hingeline.engine.arrays import aligned_copy, aligned_zeros, round_up
 from hingeline.engine.problem import (
     Experience,
@@ -15,6 +16,7 @@ from hingeline.engine.problem import (
     without_repeated_columns,
 )
 from hingeline.engine.settings import Objective, Settings
+from hingeline.engine.threads import fair_shards, map_parts
 
 _N_SHARED = len(_core.COLUMN_FIELDS)
 _FIELD = {name: index for index, name in enumerate(_core.COLUMN_FIELDS)}
@@ -127,9 +129,9 @@ class AdaptiveLearner:
         seeds: np.ndarray | None,
         step: float,
     ) -> Self:
-        check_square("X", batch.square_sum())
+        check_square("X", sum(map_parts(Batch.square_sum, batch, settings.n_threads)))
         check_range(batch)
-        batch = without_repeated_columns(batch)
+        batch = without_repeated_columns(batch, settings.n_threads)
         long = batch.n_entries * self._work_per_entry() > max(_BRIEF_WORK, self.table.size)
         learner = self
         if long or not self.core.writable or self.by_column != batch.sparse:
@@ -138,8 +140,40 @@ class AdaptiveLearner:
             learner = learner.with_objective(settings)
         learner.objective = settings.objective
         learner.stream[_STREAM["average_from"]] = settings.average_from
-        learner.core.train(batch, lanes, settings.shuffle, 0 if seeds is None else seeds[0], long)
+        seed = 0 if seeds is None else seeds[0]
+        if long and learner._may_shard(batch, settings.n_threads):
+            order = np.arange(batch.n_rows, dtype=np.int32)
+            if settings.shuffle:
+                order = _core.permutation(batch.n_rows, seed, int(learner.n_rows))
+            learner.follow(batch, lanes, order, n_threads=settings.n_threads)
+        else:
+            learner.core.train(batch, lanes, settings.shuffle, seed, long)
         return learner
+
+    def _may_shard(self, batch: Batch, n_threads: int) -> bool:
+        plain = n_threads > 1 and self.layer is None and batch.pairs is None
+        return plain and fair_shards(self.n_rows + batch.n_rows, batch.n_columns) > 1
+
+    def follow(
+        self,
+        batch: Batch,
+        lanes: np.ndarray,
+        order: np.ndarray,
+        scores: np.ndarray | None = None,
+        bounds: tuple[float, float] = (-np.inf, np.inf),
+        revisits: bool = False,
+        n_threads: int = 1,
+    ) -> None:
+        """Learn these rows in place, and write the scores that each had before its own step."""
+
+        def blank() -> _core.Adaptive:
+            return AdaptiveLearner(self.objective, *self.shape, self.by_column).core
+
+        plan = batch, lanes, order, scores, bounds, revisits
+        if self._may_shard(batch, n_threads):
+            threaded_stream.follow(self.core, blank, *plan, n_threads)
+        else:
+            self.core.follow(*plan)
 
     def average_from(self, row: float) -> None:
         self.stream[_STREAM["average_from"]] = row

@@ -45,6 +45,7 @@ class Settings:
     shuffle: bool = True
     average_from: float = inf
     certify: bool = False  # work out a duality gap
+    n_threads: int = 1  # for one pass of the adaptive rule
     # For the named schedules only.
     alpha: float = 0.0
     eta0: float = 0.0

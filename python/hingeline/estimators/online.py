@@ -1,10 +1,12 @@
 """`partial_fit`, as all the SGD estimators share it, and their common parameters."""
 
+from dataclasses import replace
 from math import inf
 from sys import getrefcount
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine.adaptive import AdaptiveLearner
@@ -12,6 +14,7 @@ from hingeline.engine.losses import Loss
 from hingeline.engine.problem import Fit, Learner, OutOfRange, Weights
 from hingeline.engine.scheduled import Diverged, ScheduledLearner
 from hingeline.engine.settings import Objective, Settings
+from hingeline.engine.threads import FEWEST_ENTRIES
 from hingeline.estimators.inputs import check_finite, read_rows, read_weights
 from hingeline.estimators.interactions import check_room
 from hingeline.estimators.training import TrainedModel
@@ -118,6 +121,8 @@ class OnlineModel(TrainedModel):
         if settings.rates is not None:
             settings = settings.for_epoch(self._rates_used)
             self._rates_used += 1
+        if batch.n_entries >= FEWEST_ENTRIES:
+            settings = replace(settings, n_threads=effective_n_jobs(self.n_jobs))
         # One row has one order; only a generator that the user holds can tell that it went unused.
         needs_seeds = batch.n_rows > 1 or type(self.random_state) is np.random.RandomState
         seeds = self._draw(len(lanes)) if needs_seeds else None

@@ -72,7 +72,13 @@ class KernelStudent:
         return online.widened(batch.n_columns)
 
     def learn(
-        self, task: Task, batch: Batch, order: np.ndarray, scores: np.ndarray | None, revisits: bool
+        self,
+        task: Task,
+        batch: Batch,
+        order: np.ndarray,
+        scores: np.ndarray | None,
+        revisits: bool,
+        n_threads: int = 1,
     ) -> None:
         if batch.matrix.base is not None:
             raise InputError("--ksvm cannot take rows that have a base.")

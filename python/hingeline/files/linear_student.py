@@ -29,7 +29,13 @@ class LinearStudent:
         self.learner = AdaptiveLearner(task.settings.objective, n_lanes, 1, self.by_column)
 
     def learn(
-        self, task: Task, batch: Batch, order: np.ndarray, scores: np.ndarray | None, revisits: bool
+        self,
+        task: Task,
+        batch: Batch,
+        order: np.ndarray,
+        scores: np.ndarray | None,
+        revisits: bool,
+        n_threads: int = 1,
     ) -> None:
         learner = self.learner
         if task.kind != "regression" and task.classes != self.task.classes:
@@ -40,7 +46,7 @@ class LinearStudent:
             learner = learner.with_width(batch.n_columns)
         self.learner, self.task = learner, task
         learner.use_compact_columns(task.goal.learning_rate or 1.0)
-        learner.core.follow(batch, task.lanes, order, scores, task.bounds, revisits)
+        learner.follow(batch, task.lanes, order, scores, task.bounds, revisits, n_threads)
 
     def arrays(self, width: int) -> Arrays:
         coef, intercept = self.learner.weights()

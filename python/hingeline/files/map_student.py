@@ -90,7 +90,13 @@ class MapStudent:
         self.parts: Arrays = {}
 
     def learn(
-        self, task: Task, batch: Batch, order: np.ndarray, scores: np.ndarray | None, revisits: bool
+        self,
+        task: Task,
+        batch: Batch,
+        order: np.ndarray,
+        scores: np.ndarray | None,
+        revisits: bool,
+        n_threads: int = 1,
     ) -> None:
         matrix, base = matrix_of(batch), batch.matrix.base
         learnt = (

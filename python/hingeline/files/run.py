@@ -26,6 +26,7 @@ class Position:
     passes: int = 0
     loads: int = 0  # of the present pass
     rows_read: int = 0  # in the first pass
+    shards: int = 1  # the most threads that learn, which a resumed run keeps
     holdout_rows: int = 0
     holdout_losses: list[float] = field(default_factory=list)
 

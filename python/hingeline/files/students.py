@@ -20,11 +20,18 @@ class Student(Protocol):
     def __init__(self, task: Task, seed: int): ...
 
     def learn(
-        self, task: Task, batch: Batch, order: np.ndarray, scores: np.ndarray | None, revisits: bool
+        self,
+        task: Task,
+        batch: Batch,
+        order: np.ndarray,
+        scores: np.ndarray | None,
+        revisits: bool,
+        n_threads: int = 1,
     ) -> None:
         """Visit these rows, and write into `scores` what each would have scored before its step.
 
         A row without weight is only scored. `revisits` says that the rows have been learnt before.
+        A student that uses the threads may end up different for each number of them.
         """
 
     def arrays(self, width: int) -> Arrays:

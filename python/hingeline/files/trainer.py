@@ -63,6 +63,8 @@ class _Loaded(NamedTuple):
 class Trainer:
     def __init__(self, run: Run, feed: Feed, goal: Goal, passes: Passes, display: Display):
         self.run, self.feed, self.goal, self.passes, self.display = run, feed, goal, passes, display
+        if not (run.position.passes or run.position.loads):
+            run.position.shards = passes.n_threads
         self.backlog: Backlog | None = None  # for the progressive predictions
         self.origins: Origins = {}  # of the first crosses, for their names
         self.knows_rows = False  # the student has learnt these very rows before
@@ -117,7 +119,8 @@ class Trainer:
         run.task, first = task, run.position.passes == 0
         run.student = run.student or kind_of(task.goal)(task, self.passes.seed)
         scores = np.empty((len(order), len(task.outputs))) if first else None
-        run.student.learn(task, batch, order, scores, self.knows_rows or not first)
+        revisits = self.knows_rows or not first
+        run.student.learn(task, batch, order, scores, revisits, run.position.shards)
         if scores is None:
             return
         weights = None if batch.weights is None else batch.weights[order]
