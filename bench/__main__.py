@@ -24,6 +24,7 @@ SUITES = {
     "threads": "Two threads, against one and against Snap ML on two",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
+    "wide": "A covering sample of every call, size and layout, against its peer",
     "tune": "tune with 16 candidates, against one train",
 }
 
@@ -49,6 +50,8 @@ def main() -> None:
                     print(report.table_line(row), flush=True)
         except MissingData as error:
             sys.exit(str(error))
+        if hasattr(suite, "summary"):
+            print(f"\n{suite.summary(rows)}")
         report.draw(rows, SUITES[name], out / f"{name}.png")
     print(f"\nCharts are in {out}")
 

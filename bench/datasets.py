@@ -47,6 +47,7 @@ _PUBLISHERS = {  # by the start of the file's name
     "mq2008": "Qin and Liu, at Microsoft Research (LETOR 4.0)",
     "mushrooms": _LIBSVM,
     "w8a": _LIBSVM,
+    "yeast": "Elisseeff and Weston, with a copy in the PyPI package river",
 }
 
 
@@ -172,6 +173,12 @@ def _kdd() -> tuple:
 def _higgs() -> tuple:
     read = partial(_plain, target=0, sep="\t", header=None)
     return read("higgs-train.tsv.gz") + read("higgs-test.tsv.gz")
+
+
+def yeast() -> Dataset:
+    """With the first of its 14 labels."""
+    table = _csv("yeast-multilabel.csv.gz").to_numpy(float)
+    return Dataset("yeast", "classification", _matrix(table[:, :103]), table[:, 103].astype(int))
 
 
 def _california() -> tuple:

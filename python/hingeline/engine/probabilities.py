@@ -1,36 +1,58 @@
 """Class probabilities from scores."""
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import log_softmax
+
+from hingeline.engine.rows import slices
 
 LOSSES = ("log_loss", "modified_huber", "multinomial")
+_VALUES_IN_CACHE = 1 << 15
 
 
-def estimate(loss: str, scores: np.ndarray, multilabel: bool) -> np.ndarray:
-    if scores.ndim == 1:
-        return estimate(loss, _both_sides(scores), multilabel=True)
-    if loss != "modified_huber":
-        return expit(scores) if multilabel else softmax(_log_shares(loss, scores), axis=1)
-    shares = (np.clip(scores, -1, 1) + 1) / 2
-    if multilabel:
-        return shares
-    shares[~shares.any(axis=1)] = 1
-    return shares / shares.sum(axis=1, keepdims=True)
+def estimate(loss: str, scores: np.ndarray, multilabel: bool, log: bool = False) -> np.ndarray:
+    """The probabilities, or their logarithms. A vector of scores stands for two classes."""
+    out = np.empty((len(scores), 2) if scores.ndim == 1 else scores.shape, scores.dtype)
+    write = _write_logs if log else _write
+    with np.errstate(over="ignore", under="ignore", divide="ignore", invalid="ignore"):
+        for rows in slices(len(out), 1 + _VALUES_IN_CACHE // out.shape[1]):
+            part = scores[rows]
+            if part.ndim == 1:
+                part = np.stack([-part, part], axis=1)
+            write(loss, part, multilabel or scores.ndim == 1, out[rows])
+    return out
 
 
-def estimate_log(loss: str, scores: np.ndarray, multilabel: bool) -> np.ndarray:
+def _write(loss: str, scores: np.ndarray, independent: bool, out: np.ndarray) -> None:
     if loss == "modified_huber":
-        with np.errstate(divide="ignore"):
-            return np.log(estimate(loss, scores, multilabel))
-    if scores.ndim == 1:
-        return log_expit(_both_sides(scores))
-    return log_expit(scores) if multilabel else log_softmax(_log_shares(loss, scores), axis=1)
+        out[:] = (np.clip(scores, -1, 1) + 1) / 2
+    elif loss == "multinomial" and not independent:
+        np.exp(scores - scores.max(axis=1, keepdims=True), out=out)
+    else:
+        np.exp(np.negative(scores, out=out), out=out)
+        np.reciprocal(np.add(out, 1, out=out), out=out)
+    if independent:
+        return
+    totals = np.einsum("ik->i", out)
+    # The sigmoids of very low scores underflow, but there they are in proportion to exp.
+    if (faint := totals < np.finfo(out.dtype).eps).any():
+        low = scores[faint]
+        out[faint] = 1 if loss == "modified_huber" else np.exp(low - low.max(axis=1, keepdims=True))
+        totals = np.einsum("ik->i", out)
+    out /= totals[:, None]
 
 
-def _both_sides(scores: np.ndarray) -> np.ndarray:
-    return scores[:, None] * np.array([-1, 1], scores.dtype)
+def _write_logs(loss: str, scores: np.ndarray, independent: bool, out: np.ndarray) -> None:
+    if independent and loss != "modified_huber":
+        out[:] = _log_sigmoid(scores)
+        return
+    _write(loss, scores, independent, out)
+    least = np.finfo(out.dtype).tiny / np.finfo(out.dtype).eps
+    underflows = loss != "modified_huber" and not out.min() >= least
+    np.log(out, out=out)
+    if underflows:
+        out[:] = log_softmax(scores if loss == "multinomial" else _log_sigmoid(scores), axis=1)
 
 
-def _log_shares(loss: str, scores: np.ndarray) -> np.ndarray:
-    """In logarithms, since the sigmoids of very low scores all underflow to 0."""
-    return scores if loss == "multinomial" else log_expit(scores)
+def _log_sigmoid(scores: np.ndarray) -> np.ndarray:
+    """As SciPy's log_expit, which takes one number at a time."""
+    return np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores)))

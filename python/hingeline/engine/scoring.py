@@ -8,10 +8,12 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned, round_up
 from hingeline.engine.problem import Weights
+from hingeline.engine.rows import Matrix, slices
 from hingeline.engine.threads import map_parts
 
 # BLAS pays for its packing once a dense row meets several lanes.
 _FEWEST_BLAS_LANES, _FEWEST_BLAS_ROWS = 4, 32
+_VALUES_IN_CACHE = 1 << 15
 
 
 class Scorer:
@@ -41,7 +43,7 @@ def scores(
     if n_lanes > 2 and batch.n_rows > 1 and coef.shape == (n_lanes, batch.n_columns):
         large = n_lanes >= _FEWEST_BLAS_LANES and batch.n_rows >= _FEWEST_BLAS_ROWS
         if large and rows is None and not batch.sparse and coef.dtype == batch.matrix.dtype:
-            return _scores_by_blas(batch, coef, intercept)  # which has threads of its own
+            return _product(batch.matrix, coef, intercept)  # by BLAS, which has threads of its own
         if batch.sparse and batch.n_entries > batch.n_columns:
             scorer = Scorer(Weights(coef, intercept))
             coef, stride = scorer.coef, scorer.stride
@@ -63,9 +65,25 @@ def _scores_on_threads(batch: Batch, model: tuple[Any, ...], n_threads: int) -> 
     return np.concatenate(parts)
 
 
-def _scores_by_blas(batch: Batch, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+def scores_by_columns(X: Matrix, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray | None:
+    """Of a Fortran array or a CSC matrix where it lies. None leaves the case to `scores`."""
+    if X.dtype != coef.dtype:
+        return None
+    # For one lane, a BLAS may skip the columns without weight, and so miss their NaN.
+    if len(coef) == 1 and isinstance(X, np.ndarray) and not coef.all():
+        weightless = np.flatnonzero(coef[0] == 0)
+        for part in slices(len(weightless), 1 + _VALUES_IN_CACHE // len(X)):
+            if not np.isfinite(X.T[weightless[part]]).all():
+                return None
+    try:
+        return _product(X, coef, intercept)
+    except _core.NotFinite:
+        return None
+
+
+def _product(X: Matrix, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        out = batch.matrix @ coef.T
+        out = X @ coef.T
         out = np.add(out, intercept, out=out if out.itemsize == 8 else None)
     if not np.isfinite(out[:, 0]).all():
         raise _core.NotFinite(out)

@@ -14,6 +14,7 @@ from hingeline.estimators import randomness
 from hingeline.estimators.inputs import is_single, read_outputs
 from hingeline.estimators.labels import (
     Labels,
+    accuracy,
     class_weights,
     find_classes,
     indicator_signs,
@@ -67,6 +68,21 @@ class Classifier(ClassifierMixin, TrainedModel):
             return self.classes_.take(winners(scores))
         except AttributeError:  # a list, assigned by hand
             return np.take(self.classes_, winners(scores))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+        sample_weight : array-like of shape (n_samples,) or None
+
+        Returns
+        -------
+        accuracy : float
+        """
+        return accuracy(y, self.predict(X), sample_weight)
 
     def _attributes(self, weights: Weights) -> dict[str, Any]:
         coef, intercept = weights

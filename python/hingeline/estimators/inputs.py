@@ -14,7 +14,8 @@ from sklearn.utils.validation import (
 )
 
 from hingeline._core import MOST_ROWS, Batch, Unreadable
-from hingeline.engine.rows import csr_of, stored_values
+from hingeline.engine.rows import Matrix, batch_of, csr_of, stored_values
+from hingeline.estimators.containers import plain_numbers
 from hingeline.io.matrices import check_structure
 
 _IS_SPARSE = {np.ndarray: False, np.memmap: False, sparse.csr_matrix: True, sparse.csr_array: True}
@@ -22,6 +23,12 @@ _IS_SPARSE = {np.ndarray: False, np.memmap: False, sparse.csr_matrix: True, spar
 
 def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
     """X as a batch, converted only if it must be. The core finds NaN and infinity as it goes."""
+    X = read_as_stored(estimator, X, reset=reset)
+    return X if type(X) is Batch else by_rows(X)
+
+
+def read_as_stored(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch | Matrix:
+    """A batch; or, if X is stored by columns, a Fortran array or a CSC matrix of floats."""
     fitted = estimator.__dict__
     is_sparse = _IS_SPARSE.get(type(X))
     if is_sparse is not None and "feature_names_in_" not in fitted:
@@ -34,19 +41,41 @@ def read_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
                 fitted["n_features_in_"] = batch.n_columns
             if batch.n_columns == fitted.get("n_features_in_"):
                 return batch
-    if sparse.issparse(X):
-        check_structure(X, "X")
-    X = validate_data(
-        estimator,
-        X,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=[np.float64, np.float32],
-        ensure_all_finite=False,
-    )
+    X = _validated(estimator, X, reset)
     if X.shape[0] > MOST_ROWS:
         raise ValueError(f"X has {X.shape[0]} rows, and one call takes at most {MOST_ROWS}.")
-    return Batch(packed_matrix(X), sparse.issparse(X))
+    if sparse.issparse(X):
+        return X if X.format == "csc" else by_rows(X)
+    return X if X.flags.fnc and X.flags.aligned and X.dtype.isnative else by_rows(X)
+
+
+def by_rows(X: Matrix) -> Batch:
+    return batch_of(packed_matrix(X.tocsr() if sparse.issparse(X) else X))
+
+
+def _validated(estimator: BaseEstimator, X: Any, reset: bool) -> Matrix:
+    """scikit-learn's checks take longer than a small fit, so they get only the unusual cases."""
+    if (plain := plain_numbers(X)) is None:
+        if sparse.issparse(X):
+            check_structure(X, "X")
+        return validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse=["csr", "csc"],
+            dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
+        )
+    (matrix, names), fitted = plain, estimator.__dict__
+    if reset:
+        fitted.pop("feature_names_in_", None)
+        fitted["n_features_in_"] = matrix.shape[1]
+        if names:
+            fitted["feature_names_in_"] = np.array(names, object)
+    known = list(fitted.get("feature_names_in_", ()))
+    if names != known or matrix.shape[1] != fitted.get("n_features_in_"):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    return matrix
 
 
 def packed_matrix(X: Any) -> Any:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from sklearn.metrics import accuracy_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite
 
@@ -77,6 +79,21 @@ class Labels:
             table[self.classes] = np.arange(len(self.classes))
             return table.take(y, mode="clip")
         return self.classes.searchsorted(y).astype(np.int32)
+
+
+def accuracy(y: Any, predicted: np.ndarray, sample_weight: Any) -> float:
+    """As accuracy_score, which sorts the labels several times to learn what kind they are."""
+    if sample_weight is None and predicted.ndim == 1 and not sparse.issparse(y):
+        labels = np.asarray(y)
+        if labels.shape == predicted.shape and _kind(labels) == _kind(predicted) is not None:
+            return float(np.count_nonzero(labels == predicted) / len(labels))
+    return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+
+def _kind(y: np.ndarray) -> type | None:
+    if y.dtype.kind == "O":
+        return str if set(map(type, y.tolist())) == {str} else None
+    return {"i": int, "u": int, "b": int, "U": str}.get(y.dtype.kind)
 
 
 def indicator_signs(y: np.ndarray) -> np.ndarray:

@@ -16,7 +16,14 @@ from hingeline.engine.expansion import MappedRows
 from hingeline.engine.problem import Learner, Weights
 from hingeline.engine.threads import FEWEST_ENTRIES
 from hingeline.estimators.feature_map import expansion_of
-from hingeline.estimators.inputs import check_finite, check_finite_quickly, packed, read_rows
+from hingeline.estimators.inputs import (
+    by_rows,
+    check_finite,
+    check_finite_quickly,
+    packed,
+    read_as_stored,
+    read_rows,
+)
 from hingeline.estimators.interactions import Interactions, crossing
 
 
@@ -109,7 +116,13 @@ class LinearModel(BaseEstimator):
         if "feature_map_" in self.__dict__ or "interactions_" in self.__dict__:
             rows = self._mapped(read_rows(self, X, reset=False))
             return rows.scores(self._public_weights(rows.probe.n_columns))
-        batch = read_rows(self, X, reset=False)
+        batch = read_as_stored(self, X, reset=False)
+        if type(batch) is not Batch:
+            if published and not sparse.issparse(self.coef_):
+                weights = self._public_weights(batch.shape[1])
+                if (scores := scoring.scores_by_columns(batch, *weights)) is not None:
+                    return scores
+            batch = by_rows(batch)
         n_threads = 1 if batch.n_entries < FEWEST_ENTRIES else effective_n_jobs(self.n_jobs)
         try:
             if not published:

@@ -154,4 +154,6 @@ class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
         -------
         log_probabilities : ndarray of shape (n_samples, n_classes)
         """
-        return probabilities.estimate_log(self.loss, self.decision_function(X), self._multilabel)
+        return probabilities.estimate(
+            self.loss, self.decision_function(X), self._multilabel, log=True
+        )

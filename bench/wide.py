@@ -1,0 +1,182 @@
+"""Every estimator, method and command against its peer: `python -m bench.wide [PATTERN]`.
+
+Parameters are the defaults. The data sets are repeated to reach a size, and relabelled by random
+projections for 20 and 1,000 classes. Calls are timed by the CPU's clock, and commands by the wall's.
+"""
+
+import argparse
+import multiprocessing
+import os
+import re
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+from sklearn import kernel_approximation, linear_model, svm
+from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
+
+import hingeline
+from bench import processes, report
+from bench.files import vw
+from bench.measure import Row
+from bench.wide_grid import KERNEL_MACHINES, SIZES, Job, examples, jobs, source
+
+_NEAREST_PEER = {"SGDRanker": "SGDClassifier", "LocalSVC": "SVC", "LocalSVR": "SVR"}
+_PATIENCE, _LEAST_WAIT = 3, 0.3  # a peer is cut off at so many times our time, or seconds
+_ROUNDS, _ENOUGH = 25, 0.15  # seconds, after which no further round begins
+_CUT_OFF = 3  # an exit status
+_TAUGHT_ROWS = 2000  # for a model that is to predict
+
+
+def _models(job: Job) -> list[Any]:
+    name = _NEAREST_PEER.get(job.estimator, job.estimator)
+    home = next(home for home in (linear_model, svm, kernel_approximation) if hasattr(home, name))
+    models = [getattr(hingeline, job.estimator)(), getattr(home, name)()]
+    wanted: dict[str, Any] = {"random_state": 0}
+    if job.method.endswith("proba"):
+        wanted |= {"loss": "log_loss", "probability": True}
+    if job.method != "fit" and job.estimator not in KERNEL_MACHINES:
+        wanted["max_iter"] = 2  # the weights' values do not change the time
+    return [m.set_params(**{k: v for k, v in wanted.items() if hasattr(m, k)}) for m in models]
+
+
+def _call(job: Job, model: Any, X: Any, y: Any) -> Callable[[], object]:
+    method = getattr(model, job.method)
+    if job.method == "partial_fit" and hasattr(model, "class_weight"):
+        return partial(method, X, y, classes=np.unique(list(set(np.asarray(y).tolist()))))
+    if job.method in ("fit", "partial_fit"):
+        return partial(method, X, y)
+    model.fit(*examples(job, max(_TAUGHT_ROWS, 5 * job.n_classes)))
+    return partial(method, X, y) if job.method == "score" else partial(method, X)
+
+
+def _quality(job: Job, model: Any) -> str:
+    X, y = examples(job, 200, held_out=True)
+    if job.estimator == "SGDOneClassSVM":
+        return f"outliers {np.mean(model.predict(X) < 0):.2f}"
+    if job.estimator == "SGDRanker":
+        return f"AUC {roc_auc_score(y, model.decision_function(X)):.3f}"
+    return f"{'accuracy' if job.n_classes else 'R2'} {model.score(X, y):.3g}"
+
+
+def _watch(deadline: float, done: threading.Event) -> None:
+    """A timer of the system's would coarsen the CPU clock to its ticks."""
+    while not done.wait(0.05):
+        if time.process_time() > deadline:
+            os._exit(_CUT_OFF)
+
+
+def _race(job: Job, pipe: Connection) -> None:
+    """Send a side, its time and its quality, by turns."""
+    X, y = examples(job, job.n_rows)
+    models = _models(job)
+    calls, spent = [_call(job, model, X, y) for model in models], 0.0
+    for turn in range(2 * _ROUNDS):
+        side = turn % 2
+        if not side and spent > _ENOUGH:
+            return
+        done = threading.Event()
+        if turn == 1:
+            deadline = time.process_time() + max(_PATIENCE * spent, _LEAST_WAIT)
+            threading.Thread(target=_watch, args=(deadline, done), daemon=True).start()
+        start = time.process_time()
+        calls[side]()
+        spent += (seconds := time.process_time() - start)
+        done.set()
+        # Half a million pairs would take longer to vote than to train.
+        judged = job.trains and turn < 2 and not (job.estimator == "SVC" and job.n_classes > 20)
+        pipe.send((side, seconds, _quality(job, models[side]) if judged else ""))
+
+
+def measure(job: Job) -> Row:
+    source(job.data)  # once, for all the children
+    ours, theirs = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=_race, args=(job, theirs))
+    child.start()
+    child.join()
+    if child.exitcode not in (0, _CUT_OFF):
+        raise RuntimeError(f"{job} failed.")
+    times, notes = [np.inf, np.inf], []
+    while ours.poll():
+        side, seconds, quality = ours.recv()
+        times[side] = min(times[side], seconds)
+        notes += [quality] * bool(quality)
+    note = " against ".join(notes[:1] + [re.sub(r"^\S+ ", "", other) for other in notes[1:]])
+    if child.exitcode:
+        times[1] = max(_PATIENCE * times[0], _LEAST_WAIT)
+        note = f"more than: the peer was cut off; {note}".rstrip("; ")
+    return Row(str(job), times[0], times[1], 2 if job.trains else 1, note)
+
+
+def commands(n_rows: int, rounds: int) -> Iterator[Row]:
+    X, y = source("higgs")
+    lines = [
+        f"{2 * label - 1} | {' '.join(f'{j}:{value:g}' for j, value in enumerate(row))}\n"
+        for row, label in zip(X, y, strict=True)
+    ]
+    with TemporaryDirectory() as name:
+        data, ours, theirs, out = (Path(name, part) for part in ("d.vw", "ours", "theirs", "out"))
+        with data.open("w") as file:
+            file.writelines(lines[i % len(lines)] for i in range(n_rows))
+        for command, options, peer_options in (
+            ("train", ["-f", ours], ["-f", theirs]),
+            ("predict", ["-i", ours, "-p", out], ["-t", "-i", theirs, "-p", out]),
+            ("eval", ["-i", ours], ["-t", "-i", theirs]),
+        ):
+            mine, peer = processes.best_runs(
+                processes.hingeline(command, data, *options), vw(data, *peer_options), rounds=rounds
+            )
+            note = ""
+            if trains := command == "train":
+                loss = hingeline.load(ours).summary["progressive_loss"]
+                peer_loss = re.findall(r"average loss = (\S+)", peer.output)[0]
+                note = f"progressive loss {loss:.4f} against {float(peer_loss):.4f}"
+            yield Row(
+                f"command {command}, {n_rows:,} of higgs",
+                mine.seconds,
+                peer.seconds,
+                1 + trains,
+                note,
+            )
+
+
+def run(quick: bool, pattern: str = "") -> Iterator[Row]:
+    sizes = SIZES[:1] if quick else SIZES
+    hingeline.SVC  # noqa: B018 - imported once, for all the children
+    for job in jobs():
+        if job.n_rows in sizes and re.search(pattern, str(job)):
+            yield measure(job)
+    for n_rows in sizes:
+        if re.search(pattern, f"commands, {n_rows:,} of higgs"):
+            yield from commands(n_rows, rounds=1 if n_rows == SIZES[-1] else 3)
+
+
+def summary(rows: list[Row]) -> str:
+    worst = sorted(rows, key=lambda row: row.ratio / row.target)[:10]
+    title = f"{sum(row.met for row in rows)} of {len(rows)} meet their target. The ten worst:"
+    return "\n".join([title, "", report.HEADER, *map(report.table_line, worst)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for the work")
+    warnings.simplefilter("ignore")
+    rows = []
+    print(report.HEADER)
+    with threadpool_limits(1):
+        for row in run(False, parser.parse_args().pattern):
+            rows.append(row)
+            print(report.table_line(row), flush=True)
+    print(f"\n{summary(rows)}")
+
+
+if __name__ == "__main__":
+    main()
