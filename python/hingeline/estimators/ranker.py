@@ -100,7 +100,16 @@ class SGDRanker(OnlineModel):
         return self._scores(X).ravel()
 
     def predict(self, X: Any) -> np.ndarray:
-        """The same as `decision_function`."""
+        """The same as `decision_function`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+        """
         return self.decision_function(X)
 
     def score(self, X: Any, y: Any, qid: Any = None) -> float:

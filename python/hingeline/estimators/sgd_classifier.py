@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from hingeline.engine import probabilities
-from hingeline.engine.losses import make_loss
+from hingeline.engine.losses import CLASSIFICATION_LOSSES, make_loss
 from hingeline.engine.settings import Settings
 from hingeline.estimators.classification import OnlineClassifier
 from hingeline.estimators.docstrings import documented
@@ -57,7 +57,7 @@ class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
         "squared_epsilon_insensitive",
     )
     _rules: ClassVar = {
-        "loss": one_of(*loss_functions, "multinomial"),
+        "loss": one_of(*sorted({*CLASSIFICATION_LOSSES, *loss_functions} - {"crammer_singer"})),
         "learning_rate": allowed_rates("pa1", "pa2"),
     }
 

@@ -106,6 +106,12 @@ class FileModel:
     def decision_function(self, data: Any, **layout: Any) -> np.ndarray:
         """Score each row.
 
+        Parameters
+        ----------
+        data : paths, table or matrix
+        **layout
+            How the files are written, as in `train`.
+
         Returns
         -------
         scores : ndarray of shape (n_rows,) or (n_rows, n_classes)
@@ -115,6 +121,12 @@ class FileModel:
 
     def predict(self, data: Any, **layout: Any) -> np.ndarray:
         """Predict each row's class, its quantity, or a 0/1 mask of its labels.
+
+        Parameters
+        ----------
+        data : paths, table or matrix
+        **layout
+            How the files are written, as in `train`.
 
         Returns
         -------
@@ -130,6 +142,12 @@ class FileModel:
     def predict_proba(self, data: Any, **layout: Any) -> np.ndarray:
         """Give each class a probability. This needs a logistic, multinomial or modified Huber loss.
 
+        Parameters
+        ----------
+        data : paths, table or matrix
+        **layout
+            How the files are written, as in `train`.
+
         Returns
         -------
         probabilities : ndarray of shape (n_rows, n_classes)
@@ -143,8 +161,11 @@ class FileModel:
 
         Parameters
         ----------
+        data : paths, table or matrix
         allow_unseen_labels : bool, default=False
             Count a label that the model does not know as an error, instead of refusing it.
+        **layout
+            How the files are written, as in `train`.
 
         Returns
         -------
@@ -174,6 +195,7 @@ class FileModel:
 
         Parameters
         ----------
+        paths : paths
         predictions, raw_predictions : path or None
             "-" is stdout. Raw predictions are the scores, without any link.
         form : "labels", "scores", "probabilities" or None
@@ -183,6 +205,8 @@ class FileModel:
             Write the nearer of two labels.
         evaluate, allow_unseen_labels : bool, default=False
             Also return what `evaluate` would, if any row has a label.
+        **layout
+            How the files are written, as in `train`.
 
         Returns
         -------
@@ -214,6 +238,8 @@ class FileModel:
         path : path
         paths : paths, default=()
             Files in which to look for the names of hashed features.
+        **layout
+            How the files are written, as in `train`.
         """
         sources = find_sources(paths) if paths else []
         check_outputs([path], sources)
@@ -229,6 +255,8 @@ class FileModel:
             that stood near the start of its training data.
         top : int, default=10
             Weights to list for each class.
+        **layout
+            How the files are written, as in `train`.
 
         Returns
         -------
@@ -239,6 +267,7 @@ class FileModel:
         )
 
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The content and the tensors of its model file."""
         content = {
             "kind": "files",
             "reader": self.reader_state,
@@ -251,6 +280,13 @@ class FileModel:
 
     @classmethod
     def unpack(cls, content: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """Check and rebuild a model.
+
+        Parameters
+        ----------
+        content, arrays : dict
+            As from `pack`.
+        """
         parts = content["task"] | {"goal": Goal(**content["task"]["goal"])}
         task = Task(**parts | {name: tuple(parts[name]) for name in ("classes", "values")})
         labels, slots = Labels.from_state(content["labels"]), Slots(arrays["keys"])

@@ -61,7 +61,21 @@ class RegularizationPathDisplay(Display):
     def plot(
         self, ax: Axes | None = None, *, top: int = 8, line_kw: dict[str, Any] | None = None
     ) -> Self:
-        """Draw on `ax`, or in a new figure, and name the `top` weights. The rest are grey."""
+        """Draw the paths.
+
+        Parameters
+        ----------
+        ax : Axes or None
+            None makes a new figure.
+        top : int, default=8
+            How many weights to name. The rest are grey.
+        line_kw : dict or None
+            Properties of every line.
+
+        Returns
+        -------
+        self : object
+        """
         check_scalar(top, "top", Integral, min_val=0)
         ax, order = self._use(ax), np.argsort(self.param_range)
         values, weights = np.asarray(self.param_range)[order], np.asarray(self.weights)[order]
