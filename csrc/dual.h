@@ -56,7 +56,13 @@ typedef struct {
     double *w, *z, *h, *centre, *momentum, *mean;
     const double *easing; /* a lane's own factor on a slot's stiffness, or NULL */
     double *duals;        /* rows x lanes */
+    /* By row, a bit for each lane that learns from it; NULL if all do. Not for coupled lanes. */
+    const uint64_t *members;
 } hl_dual;
+
+static inline uint64_t hl_members_of(const hl_dual *dual, int64_t i) {
+    return dual->members ? dual->members[i] : ~(uint64_t)0;
+}
 
 /* A row to visit, and its lanes that need it. Lanes that a loss couples all share bit 0. */
 typedef struct {

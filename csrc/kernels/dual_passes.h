@@ -59,7 +59,8 @@ static hl_status dual_evaluate(const hl_dual *shared) {
         const Centred x = centred_row(&space, &batch, i);
         if (couples_lanes(&dual.loss)) evaluate_together(&dual, x, i, f);
         else
-            EACH_VECTOR_OF (&dual, active, k, bits) evaluate_apart(&dual, x, i, k, bits);
+            EACH_VECTOR_OF (&dual, active & hl_members_of(&dual, i), k, bits)
+                evaluate_apart(&dual, x, i, k, bits);
     }
     free(space.memory);
     return i < batch.n_rows ? HL_INTERRUPTED : HL_OK;

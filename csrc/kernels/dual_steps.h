@@ -105,11 +105,14 @@ static hl_status dual_steps(const hl_dual *shared, hl_visit *visits, int64_t *co
             prefetch_bytes(dual.duals + visits[v + ahead].row * dual.n_lanes,
                            8 * (dual.n_lanes > 1 ? round_up(dual.n_lanes, WIDTH) : 1));
         }
+        if (first_sweep && dual.members && v + ahead < n_visits)
+            prefetch_far(dual.members + visits[v + ahead].row);
         if (v + 1 < n_visits) prefetch_next(&batch, visits[v + 1].row);
         if (far_weights && v + 2 < n_visits)
             EACH_VECTOR_OF (&dual, visits[v + 2].lanes & going, k, bits)
                 prefetch_weights(row_at(&batch, visits[v + 2].row), dual.w + k, column_stride);
         hl_visit visit = visits[v];
+        if (first_sweep) visit.lanes &= hl_members_of(&dual, visit.row);
         if (!(visit.lanes &= going)) continue;
         const Centred x = centred_row(&space, &batch, visit.row);
         uint64_t earned = 0;

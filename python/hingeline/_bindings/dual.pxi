@@ -29,6 +29,7 @@ cdef extern from "hingeline.h" nogil:
         double *mean
         const double *easing
         double *duals
+        const uint64_t *members
 
     ctypedef struct hl_epoch:
         int32_t *order
@@ -115,6 +116,7 @@ cdef class Dual:
         c.mean = pins.doubles(state.mean, size, WRITABLE)
         c.easing = pins.doubles(state.factors, size, OPTIONAL)
         c.duals = pins.doubles(state.duals, batch.c.n_rows * c.n_lanes, WRITABLE)
+        c.members = <const uint64_t *>pins.pin(state.members, INT64 | OPTIONAL, batch.c.n_rows)
 
     def epoch(
         self, order, room, uint64_t seed, bint shuffle, bint restart_mean, bint centre_on_mean,

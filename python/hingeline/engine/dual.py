@@ -8,7 +8,7 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_zeros, round_up
 from hingeline.engine.geometry import Geometry
-from hingeline.engine.problem import Weights
+from hingeline.engine.problem import Weights, lane_weights
 from hingeline.engine.settings import Objective
 
 _TINY = 1e-300
@@ -35,10 +35,16 @@ def bytes_per_lane(batch: Batch, geometry: Geometry) -> int:
     return 8 * (batch.n_rows + batch.n_columns + 5 * len(geometry.stiffness))
 
 
+def lanes_in_cache(batch: Batch) -> int:
+    """In whole vectors."""
+    return _NARROW // batch.n_columns // _core.PADDING * _core.PADDING
+
+
 class DualSolver:
     """All amounts are sums over the rows; `divisor` turns them into the objective's units."""
 
     holds_all_rows = True
+    members: np.ndarray | None = None  # see hl_dual
 
     def __init__(
         self,
@@ -57,7 +63,7 @@ class DualSolver:
         n_lanes, n_slots = len(self.lanes), len(geometry.stiffness) - 1
         # What depends on the number of lanes counts them all, so that grouping changes no result.
         coupled = objective.loss.couples_lanes
-        narrow = batch.sparse or batch.n_columns * round_up(len(lanes), _core.PADDING) <= _NARROW
+        narrow = batch.sparse or len(lanes) <= lanes_in_cache(batch)
         self.side_by_side = coupled or (len(lanes) > 2 and narrow and n_lanes > batch.sparse)
         # A first sweep reads a row once for all lanes, whereas each lane repeats rows of its own:
         # fewer at first, most of all where dense rows are cheap to sweep and few near the kink.
@@ -161,6 +167,13 @@ class DualSolver:
 
     def _sum_losses(self) -> None:
         self.core.evaluate()
+
+    def row_weights(self, k: int, y: np.ndarray) -> np.ndarray | None:
+        """The weight that lane k gives each row, whose targets are y; None if all are 1."""
+        weights = lane_weights(self.batch, self.lanes[k], y)
+        if self.members is None:
+            return weights
+        return (self.members >> k & 1) * (1.0 if weights is None else weights)
 
     def easing(self, k: int, slots: np.ndarray) -> np.ndarray | float:
         return (

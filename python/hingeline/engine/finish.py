@@ -11,7 +11,7 @@ from hingeline.engine.barrier import Terms
 from hingeline.engine.design import Design
 from hingeline.engine.dual import DualSolver
 from hingeline.engine.losses import Loss
-from hingeline.engine.problem import lane_targets, lane_weights
+from hingeline.engine.problem import lane_targets
 
 MOST_COLUMNS = 4096
 
@@ -40,7 +40,7 @@ def finish(solver: DualSolver, k: int, unit: float, tol: float) -> bool:
         solver.objective.loss,
     )
     y = lane_targets(batch, solver.lanes[k])
-    weights = lane_weights(batch, solver.lanes[k], y)
+    weights = solver.row_weights(k, y)
     rows = np.arange(batch.n_rows) if weights is None else np.flatnonzero(weights > 0)
     y, s = y[rows], np.ones(len(rows)) if weights is None else weights[rows]
     if not (len(rows) and unit > 0 and loss.lower < loss.upper):

@@ -1,6 +1,7 @@
 """What the dual rule needs to know about a problem before its first step."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -74,27 +75,54 @@ def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> T
     return Targets(*np.array(described).T)
 
 
+class Survey:
+    """Measures X over `rows`, those of positive weight, once and only as far as is needed."""
+
+    def __init__(self, batch: Batch, rows: np.ndarray):
+        self.batch, self.rows = batch, rows
+
+    @cached_property
+    def square_sum(self) -> float:
+        check_square("X", square_sum := self.batch.square_sum())
+        return square_sum
+
+    @cached_property
+    def measured(self) -> tuple[Frame, Moments]:
+        if len(self.rows) < self.batch.n_rows:  # or else the moments see every value
+            self.square_sum  # noqa: B018
+        with np.errstate(all="ignore"):
+            frame = centred_frame(self.batch, self.rows)
+            return frame, measure(self.batch, frame, self.rows)
+
+    def geometry(
+        self, targets: Targets, n_rows: int, objective: Objective, needs_slots: bool
+    ) -> Geometry:
+        """For lanes that learn these targets from so many of the rows."""
+        batch = self.batch
+        wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
+        plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
+        if plain and objective.l2 > 0:
+            divisor, mean_weight = _units(targets, n_rows, objective)
+            pull = pull_scale(objective, targets, None)
+            q = mean_weight * self.square_sum / batch.n_rows / (objective.l2 * divisor)
+            if 0 < (q * pull).max() <= _LONGEST_PLAIN_STEP:
+                kappa = mean_weight / np.maximum(_INTERCEPT_SHARE * q, n_rows**-0.5 / pull)
+                return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
+        return geometry_of(*self.measured, targets, n_rows, objective)
+
+
 def survey(
     batch: Batch, rows: np.ndarray, lanes: np.ndarray, objective: Objective, needs_slots: bool
 ) -> Geometry:
     """`rows` are those of positive weight."""
     targets = describe_targets(batch, lanes, objective)
-    divisor, mean_weight = _units(targets, len(rows), objective)
-    wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
-    plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
-    if plain or len(rows) < batch.n_rows:  # or else the moments see every value
-        check_square("X", square_sum := batch.square_sum())
-    if plain and objective.l2 > 0:
-        pull_scale = _pull_scale(objective, targets, None)
-        q = mean_weight * square_sum / batch.n_rows / (objective.l2 * divisor)
-        if 0 < (q * pull_scale).max() <= _LONGEST_PLAIN_STEP:
-            kappa = mean_weight / np.maximum(_INTERCEPT_SHARE * q, len(rows) ** -0.5 / pull_scale)
-            return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
+    return Survey(batch, rows).geometry(targets, len(rows), objective, needs_slots)
 
+
+def column_stiffness(moments: Moments) -> np.ndarray:
+    """A rare column gets longer steps than its size alone would give it, but not in proportion."""
     with np.errstate(all="ignore"):
-        frame = centred_frame(batch, rows)
-        moments = measure(batch, frame, rows)
-    return geometry_of(frame, moments, targets, len(rows), objective)
+        return np.where(moments.density > 0, moments.square / np.sqrt(moments.density), 0)
 
 
 def _units(targets: Targets, n_rows: int, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
@@ -109,8 +137,7 @@ def geometry_of(
     divisor, mean_weight = _units(targets, n_rows, objective)
     with np.errstate(all="ignore"):
         check_square("X", moments.square.sum() + frame.centres @ frame.centres)
-        # A rare column gets longer steps than its size alone would give it, but not in proportion.
-        stiffness = np.where(moments.density > 0, moments.square / np.sqrt(moments.density), 0)
+    stiffness = column_stiffness(moments)
     # What centring leaves of a constant column is rounding error. A free intercept makes its weight
     # useless, but otherwise it is the anchor's to move.
     centres = frame.centre_by_column(len(stiffness))
@@ -127,7 +154,7 @@ def geometry_of(
     kappa = (
         2
         * mean_weight
-        * _pull_scale(objective, targets, scale[0] if objective.intercept_cost else None)
+        * pull_scale(objective, targets, scale[0] if objective.intercept_cost else None)
     )
     if objective.loss.kinked:
         kappa *= _KINK_STIFFNESS
@@ -136,7 +163,7 @@ def geometry_of(
     return Geometry(frame, moments, stiffness, targets, divisor, kappa)
 
 
-def _pull_scale(objective: Objective, targets: Targets, score_spread: float | None) -> np.ndarray:
+def pull_scale(objective: Objective, targets: Targets, score_spread: float | None) -> np.ndarray:
     """A typical pull over a typical score: the loss's curvature, or what stands in for it."""
     loss = objective.loss
     if loss.family == "poisson":

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hingeline.engine.dual import DualSolver
-from hingeline.engine.problem import lane_targets, lane_weights
+from hingeline.engine.problem import lane_targets
 
 _HEAVY_KURTOSIS = 50
 _TOO_STIFF = 10
@@ -31,7 +31,7 @@ def ease(solver: DualSolver, k: int, columns: np.ndarray, allowed: float) -> boo
     """Refit lane k's stiffness in these columns, if that promises to gain more than `allowed`."""
     batch, frame, lane = solver.batch, solver.geometry.frame, solver.lane
     assert solver.geometry.moments is not None
-    weights = lane_weights(batch, solver.lanes[k], lane_targets(batch, solver.lanes[k]))
+    weights = solver.row_weights(k, lane_targets(batch, solver.lanes[k]))
     pulls = solver.duals[:, k] * (1.0 if weights is None else weights)
     if not pulls.any():
         return False

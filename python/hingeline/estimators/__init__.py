@@ -17,6 +17,7 @@ from hingeline.estimators.samplers import (
     SkewedChi2Sampler,
 )
 from hingeline.estimators.sgd_classifier import SGDClassifier
+from hingeline.estimators.sgd_cv import SGDClassifierCV, SGDRegressorCV
 from hingeline.estimators.sgd_regressor import SGDRegressor
 from hingeline.estimators.svc import SVC
 from hingeline.estimators.svr import SVR
@@ -34,9 +35,11 @@ __all__ = [
     "PolynomialCountSketch",
     "RBFSampler",
     "SGDClassifier",
+    "SGDClassifierCV",
     "SGDOneClassSVM",
     "SGDRanker",
     "SGDRegressor",
+    "SGDRegressorCV",
     "SkewedChi2Sampler",
     "SVC",
     "SVR",

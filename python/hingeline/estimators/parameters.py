@@ -51,6 +51,14 @@ def integer(low: float, high: float = inf) -> Allowed:
     )
 
 
+def list_of(item: Allowed) -> Allowed:
+    def accepts(value: Any) -> bool:
+        listed = value.tolist() if isinstance(value, np.ndarray) else value
+        return isinstance(listed, (list, tuple)) and bool(listed) and all(map(item.accepts, listed))
+
+    return Allowed(f"a non-empty list, each item {item.description}", accepts)
+
+
 NONE = Allowed("None", lambda value: value is None)
 BOOLEAN = Allowed("a bool", lambda value: isinstance(value, (bool, np.bool_)))
 POSITIVE = between(0, inf, "()")

@@ -69,6 +69,9 @@ class Encoder:
         if kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
             form = "scalar" if isinstance(value, np.generic) else "array"
             return {"type": form} | self._array(np.asarray(value), path)
+        if kind is np.ma.MaskedArray:
+            parts = {"data": value.data, "mask": np.ma.getmaskarray(value)}
+            return {"type": "masked"} | self.named(parts, path)
         if kind in _SPARSE.values():
             parts = {name: getattr(value, name) for name in ("data", "indices", "indptr")}
             shape = list(map(int, value.shape))
@@ -138,6 +141,10 @@ class Decoder:
                 return self._array(form)
             case "scalar":
                 return self._array(form).reshape(())[()]
+            case "masked":
+                data, mask = self._array(form["data"]), self._array(form["mask"])
+                require(mask.dtype == bool and mask.shape == data.shape, "a mask does not fit")
+                return np.ma.MaskedArray(data, mask)
             case "random_state":
                 return _twister(*(self.value(form[name]) for name in ("key", "position", "gauss")))
         if kind in _FROM_TEXT:

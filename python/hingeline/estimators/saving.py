@@ -19,6 +19,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 
 from hingeline import estimators
+from hingeline.estimators.saved_splitters import make_splitter, splitter_parameters
 from hingeline.estimators.saved_training import restore_training, training_state
 from hingeline.estimators.saved_values import Decoder, Encoder
 from hingeline.estimators.training import TrainedModel
@@ -36,6 +37,7 @@ def pack(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 
 def unpack(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> BaseEstimator:
+    require(content["model"]["type"] != "splitter", "a splitter is no model")
     return _decode(Decoder(arrays, _decode), content["model"])
 
 
@@ -50,6 +52,9 @@ def _is_attribute(cls: type, name: str) -> bool:
 
 def _encode(encoder: Encoder, model: Any, path: str) -> dict[str, Any]:
     cls = type(model)
+    if (parameters := splitter_parameters(model)) is not None:
+        named = encoder.named(parameters, path)
+        return {"type": "splitter", "class": cls.__name__, "parameters": named}
     if cls is not _class_named(cls.__name__):
         raise TypeError(
             f"{path} cannot be saved: it is a {cls.__module__}.{cls.__qualname__}. A model file "
@@ -84,7 +89,9 @@ def _requests(model: Any) -> dict[str, dict[str, bool | str]]:
     return {method: aliases for method, aliases in requests.items() if aliases}
 
 
-def _decode(decoder: Decoder, form: dict[str, Any]) -> BaseEstimator:
+def _decode(decoder: Decoder, form: dict[str, Any]) -> Any:
+    if form["type"] == "splitter":
+        return make_splitter(form["class"], decoder.named(form["parameters"]))
     require(form["type"] == "estimator", f"the type {form['type']!r} is unknown")
     cls = _class_named(form["class"])
     require(cls, f"this hingeline has no class {form['class']!r}; a newer one may")
