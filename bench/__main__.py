@@ -16,6 +16,7 @@ SUITES = {
     "calls": "Small calls, streams and prediction, against scikit-learn",
     "defaults": "Default fit, against scikit-learn's default fit",
     "race": "Time to within 0.1% of the optimum, against the fastest peer",
+    "selection": "SGDClassifierCV, against GridSearchCV over scikit-learn's SGDClassifier",
     "files": "The command line, against Vowpal Wabbit",
     "feature_maps": "Kernel approximations, and fit through them, against scikit-learn",
     "crosses": "Feature crosses, against scikit-learn and Vowpal Wabbit",

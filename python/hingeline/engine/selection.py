@@ -80,8 +80,12 @@ class PathSearch:
         shape = len(wave), len(self.folds), len(problem.lanes)
         weights = Weights(np.empty((*shape, problem.batch.n_columns)), np.empty(shape))
         shifts = list(_shifts(groups))
+        # Lanes that L2 alone holds are done in a few epochs, which are not worth judging.
+        slow = any(group.geometry.moments is not None for group in groups)
         for shift in shifts:
-            self._train_in_step(shift, wave, weights, racing=self.prune and len(shifts) == 1)
+            self._train_in_step(
+                shift, wave, weights, racing=self.prune and slow and len(shifts) == 1
+            )
         self._settle(wave, weights, np.zeros(len(wave), bool))
 
     def _train_in_step(

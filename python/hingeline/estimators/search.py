@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from hingeline.estimators.candidates import Parameters, tabulate, variants
 from hingeline.estimators.inputs import read_outputs, read_rows, read_weights
 from hingeline.estimators.judges import Examination
 from hingeline.estimators.splits import list_splits, make_folds
+
+_RANKING_SLACK = 3  # times tol: a held-out score settles before the objective does
 
 
 class Search:
@@ -67,7 +70,9 @@ class Search:
         except (NotFinite, OutOfRange) as error:
             self.base._explain(error, self.given)
         # As in GridSearchCV, alpha varies slowest.
-        candidates, outcomes = zip(*(c for row in zip(*paths) for c in row), strict=True)
+        candidates, outcomes = zip(
+            *(c for row in zip(*paths, strict=True) for c in row), strict=True
+        )
         results = tabulate(candidates, outcomes)
         if np.isnan(results["mean_test_score"]).all():
             raise ValueError(
@@ -98,15 +103,14 @@ class Search:
         outcomes = PathSearch(problem, self.bundles[coupled], settings, judge).run(model.prune)
         found = {pair[0]["alpha"]: pair for pair in zip(path, outcomes, strict=True)}
         for candidate, outcome in found.values() if model.verbose else ():
-            dropped = "" if outcome.finished else ", dropped"
-            print(
-                f"-- {candidate}: score {outcome.scores.mean():.6g}, {outcome.n_epochs} epochs{dropped}"
-            )
+            score, dropped = outcome.scores.mean(), "" if outcome.finished else ", dropped"
+            print(f"-- {candidate}: score {score:.6g}, {outcome.n_epochs} epochs{dropped}")
         return [found[alpha] for alpha in alphas]
 
     def _settings(self, blank: Any, alpha: float) -> Settings:
         blank.alpha = alpha
-        return blank._settings_for(blank._settings(), len(self.lanes))
+        settings = blank._settings_for(blank._settings(), len(self.lanes))
+        return replace(settings, tol=settings.tol and _RANKING_SLACK * settings.tol)
 
     def _alphas(self, blank: Any) -> list[float]:
         if np.ndim(self.model.alphas):

@@ -67,8 +67,8 @@ _ENTRIES = {
     "prune": "bool\nDrop an alpha that clearly overfits, and all smaller ones.",
     "penalty": '"l2", "l1" or "elasticnet"\nThe regulariser.',
     "max_iter": "int\nMost epochs for any one model.",
-    "tol": "float or None\nThe relative excess over its optimum at which a model stops. None runs "
-    "`max_iter` epochs.",
+    "tol": "float or None\nThe relative excess over its optimum at which the last fit stops. The "
+    "folds stop at three times that. None runs `max_iter` epochs.",
     "n_iter_no_change": "int\nEach one above 5 asks the test of optimality to hold for one more "
     "epoch.",
     "n_jobs": "int or None\nThreads that share the folds and candidates; -1 means all cores.",
