@@ -16,7 +16,7 @@ def alpha_grid(survey: Survey, targets: Targets, unit: Objective, count: int) ->
 
     Class labels play no part. Of real targets, only the order of magnitude does.
     """
-    _, moments = survey.measured
+    _, moments = survey.columns()
     with np.errstate(all="ignore"):  # an X that is not finite is refused with its geometry
         variances = moments.square - moments.mean**2
         variances = variances[(variances > 1e-9 * moments.square) & (variances < 1e100)]

@@ -14,7 +14,7 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.dual import DualSolver, bytes_per_lane, lanes_in_cache
-from hingeline.engine.frame import Moments, measure
+from hingeline.engine.frame import Frame, Moments, measure
 from hingeline.engine.geometry import Geometry, Survey, Targets, column_stiffness, describe_targets
 from hingeline.engine.losses import Loss
 from hingeline.engine.problem import Problem
@@ -86,20 +86,36 @@ def _shared(batch: Batch, folds: list[Fold]) -> Bundle:
     They will not for a column that is constant within a fold, or far off its centre as a date is:
     the fold's lanes could hardly tell it from the intercept.
     """
-    used = np.zeros(batch.n_rows, bool)
+    uses = np.zeros(batch.n_rows, np.uint8)
     for fold in folds:
-        used[fold.rows] = True
-    survey = Survey(batch, np.flatnonzero(used).astype(np.int32))
-    frame, moments = survey.measured
+        uses[fold.rows] += 1
+    survey = Survey(batch, np.flatnonzero(uses).astype(np.int32))
+    frame, moments = survey.columns()
     suited, easing = [], []
     with np.errstate(all="ignore"):  # an X that is not finite is refused with its geometry
         stiffness, least = column_stiffness(moments), _LEAST_VARIATION * _variation(moments) - 1e-9
-        for fold in folds:
-            own = measure(batch, frame, fold.rows)
+        for fold, own in zip(folds, _own_moments(batch, frame, folds, uses), strict=True):
             if not (_variation(own) < least).any():
                 suited.append(fold)
                 easing.append(np.where(own.square > 0, column_stiffness(own) / stiffness, 1.0))
     return Bundle(suited, survey, easing)
+
+
+def _own_moments(batch: Batch, frame: Frame, folds: list[Fold], uses: np.ndarray) -> list[Moments]:
+    """`uses` counts each row's folds. If just one leaves out each row, one read will do."""
+    if not np.isin(uses, (0, len(folds) - 1)).all():
+        return [measure(batch, frame, fold.rows) for fold in folds]
+    totals, sums = np.empty(len(folds)), np.empty((len(folds), 4 * batch.n_columns))
+    for k, fold in enumerate(folds):
+        left_out = uses > 0
+        left_out[fold.rows] = False
+        rows = np.flatnonzero(left_out).astype(np.int32)
+        totals[k] = len(rows) if batch.weights is None else batch.weights[rows].sum()
+        sums[k] = totals[k] * np.ravel(measure(batch, frame, rows)) if len(rows) else 0
+    # Adding up the other parts, and not subtracting one, leaves no trace of a held-out outlier.
+    others = 1 - np.eye(len(folds))
+    means = others / (others @ totals)[:, None] @ sums
+    return [Moments(*mean.reshape(4, -1)) for mean in means]
 
 
 def _variation(moments: Moments) -> np.ndarray:

@@ -1,7 +1,6 @@
 """What the dual rule needs to know about a problem before its first step."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from hingeline.engine.problem import (
     lane_weights,
 )
 from hingeline.engine.settings import Objective
+from hingeline.engine.threads import map_parts
 
 # A kinked loss pulls equally hard near and far, so it needs shorter steps than a smooth one.
 _KINK_STIFFNESS = 8.0
@@ -78,21 +78,26 @@ def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> T
 class Survey:
     """Measures X over `rows`, those of positive weight, once and only as far as is needed."""
 
-    def __init__(self, batch: Batch, rows: np.ndarray):
-        self.batch, self.rows = batch, rows
+    def __init__(self, batch: Batch, rows: np.ndarray, n_threads: int = 1):
+        self.batch, self.rows, self.n_threads = batch, rows, n_threads
+        # Not cached properties, which in Python 3.11 make all threads share one lock.
+        self._square_sum: float | None = None
+        self._columns: tuple[Frame, Moments] | None = None
 
-    @cached_property
     def square_sum(self) -> float:
-        check_square("X", square_sum := self.batch.square_sum())
-        return square_sum
+        if self._square_sum is None:
+            self._square_sum = sum(map_parts(Batch.square_sum, self.batch, self.n_threads))
+        check_square("X", self._square_sum)
+        return self._square_sum
 
-    @cached_property
-    def measured(self) -> tuple[Frame, Moments]:
-        if len(self.rows) < self.batch.n_rows:  # or else the moments see every value
-            self.square_sum  # noqa: B018
-        with np.errstate(all="ignore"):
-            frame = centred_frame(self.batch, self.rows)
-            return frame, measure(self.batch, frame, self.rows)
+    def columns(self) -> tuple[Frame, Moments]:
+        if self._columns is None:
+            if len(self.rows) < self.batch.n_rows:  # or else the moments see every value
+                self.square_sum()
+            with np.errstate(all="ignore"):
+                frame = centred_frame(self.batch, self.rows)
+                self._columns = frame, measure(self.batch, frame, self.rows, self.n_threads)
+        return self._columns
 
     def geometry(
         self, targets: Targets, n_rows: int, objective: Objective, needs_slots: bool
@@ -104,19 +109,24 @@ class Survey:
         if plain and objective.l2 > 0:
             divisor, mean_weight = _units(targets, n_rows, objective)
             pull = pull_scale(objective, targets, None)
-            q = mean_weight * self.square_sum / batch.n_rows / (objective.l2 * divisor)
+            q = mean_weight * self.square_sum() / batch.n_rows / (objective.l2 * divisor)
             if 0 < (q * pull).max() <= _LONGEST_PLAIN_STEP:
                 kappa = mean_weight / np.maximum(_INTERCEPT_SHARE * q, n_rows**-0.5 / pull)
                 return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
-        return geometry_of(*self.measured, targets, n_rows, objective)
+        return geometry_of(*self.columns(), targets, n_rows, objective)
 
 
 def survey(
-    batch: Batch, rows: np.ndarray, lanes: np.ndarray, objective: Objective, needs_slots: bool
+    batch: Batch,
+    rows: np.ndarray,
+    lanes: np.ndarray,
+    objective: Objective,
+    needs_slots: bool,
+    n_threads: int = 1,
 ) -> Geometry:
     """`rows` are those of positive weight."""
     targets = describe_targets(batch, lanes, objective)
-    return Survey(batch, rows).geometry(targets, len(rows), objective, needs_slots)
+    return Survey(batch, rows, n_threads).geometry(targets, len(rows), objective, needs_slots)
 
 
 def column_stiffness(moments: Moments) -> np.ndarray:

@@ -107,7 +107,7 @@ class PathSearch:
 
         while going := [run for run, _ in runs if not run.finished]:
             epochs += unfinished()
-            map_jobs(GroupRun.advance, going, self.problem)
+            map_jobs(GroupRun.advance, going, self.problem.batch, self.problem.n_threads)
             if racing and epochs.max() == next_review and (busy := unfinished()).any():
                 next_review = max(next_review + 1, next_review * 3 // 2)
                 if len(going[0].objectives) < self.path[0].max_epochs:
