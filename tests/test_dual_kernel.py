@@ -72,6 +72,8 @@ def proximal_terms(solver, kappa):
 def targets_and_weights(solver):
     y = np.stack([lane_targets(solver.batch, lane) for lane in solver.lanes], axis=1)
     s = [lane_weights(solver.batch, lane, y[:, k]) for k, lane in enumerate(solver.lanes)]
+    if solver.members is not None:
+        s = [weights * (solver.members & 1 << k > 0) for k, weights in enumerate(s)]
     return y, np.stack(s, axis=1)
 
 
@@ -97,9 +99,8 @@ def reference_sweep(solver, X):
         if loss.couples_lanes:
             duals[i] = coupled_step(loss.family, solver.batch.targets[i], f, q[0])
         else:
-            duals[i] = [
-                loss.apply("implicit", *each).item() for each in zip(y[i], f, q, strict=True)
-            ]
+            for k in np.flatnonzero(s[i]):
+                duals[i, k] = loss.apply("implicit", y[i, k], f[k], q[k]).item()
     return duals
 
 
@@ -111,6 +112,24 @@ def test_a_sweep_takes_each_rows_implicit_step(cpu_path, layout, shape, loss, pe
     solver.first_repeats = 0
     solver.epoch(0, shuffle=False, restart_mean=True)
     assert_allclose(solver.duals, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@given(shape=shapes, loss=st.sampled_from(LOSSES), penalty=st.sampled_from(PENALTIES), seed=seeds)
+def test_a_lane_sees_only_the_rows_of_which_it_is_a_member(
+    cpu_path, layout, shape, loss, penalty, seed
+):
+    objective = Objective(make_loss(loss, 0.3), **penalty)
+    solver, X = make_solver(shape[0], layout, shape[1], objective)
+    solver.members = np.random.default_rng(seed).integers(1 << shape[1], size=len(X))
+    solver._connect()
+    expected, (y, s) = reference_sweep(solver, X), targets_and_weights(solver)
+    solver.first_repeats = 0
+    solver.epoch(0, shuffle=False, restart_mean=True)
+    assert_allclose(solver.duals, expected, atol=1e-7)
+    solver.core.evaluate()
+    value = objective.loss.apply("value", y, X @ np.c_[solver.coef, solver.lane.b].T)
+    assert_allclose(solver.lane.loss, np.where(s > 0, s * value, 0).sum(0), atol=1e-9)
 
 
 @pytest.mark.parametrize("loss", ["multinomial", "crammer_singer"])

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.model_selection import KFold
 
 import hingeline
 from hingeline.files import train
@@ -99,6 +100,15 @@ ESTIMATORS |= {
     "kernel-svc": kernel("SVC", WORDS, probability=True, random_state=0),
     "hidden-layer": estimator("SGDClassifier", X, GRADES, True, hidden_units=3, dropout=0.5),
     "crossed": estimator("SGDRegressor", X, Y, interactions=2),
+    "searched": estimator(
+        "SGDClassifierCV",
+        TABLE,
+        WORDS,
+        alphas=3,
+        losses=["log_loss", "huber"],
+        epsilons=[0.5],
+        cv=KFold(3, shuffle=True, random_state=0),
+    ),
     "kernel-svr": kernel("SVR", Y, kernel="poly"),
     "kernel-local": kernel("LocalSVC", GRADES, cell_size=20, random_state=0),
     "mapped-nystroem": estimator(

@@ -26,15 +26,15 @@ def variants(model: Any) -> list[Parameters]:
 
     elastic = model.l1_ratios is not None and model.penalty != "elasticnet"
     penalty = {"penalty": "elasticnet"} if elastic else {}
-    combinations = []
-    for loss in choices("loss", model.losses, str):
-        epsilons = model.epsilons if loss.get("loss", model.loss) in _USE_EPSILON else None
-        combinations += [
-            epsilon | ratio | loss | penalty
-            for epsilon, ratio in product(
-                choices("epsilon", epsilons, float), choices("l1_ratio", model.l1_ratios, float)
-            )
-        ]
+    combinations: list[Parameters] = []
+    for epsilon, ratio, loss in product(
+        choices("epsilon", model.epsilons, float),
+        choices("l1_ratio", model.l1_ratios, float),
+        choices("loss", model.losses, str),
+    ):
+        used = loss.get("loss", model.loss) in _USE_EPSILON
+        if (combination := (epsilon if used else {}) | ratio | loss | penalty) not in combinations:
+            combinations.append(combination)
     return combinations
 
 

@@ -94,12 +94,12 @@ class Examination:
         coef = np.ascontiguousarray(weights.coef).reshape(-1, batch.n_columns)
         intercept = weights.intercept.flatten()
         # Each block lays out the weights anew, so it is no smaller than they are.
-        height, total = max(_BLOCK // len(coef), batch.n_columns), 0.0
+        height, total = max(_BLOCK // len(coef), batch.n_columns), np.zeros(())
         for start in range(0, len(rows), height):
             block = rows[start : start + height]
             f = scores(batch, coef, intercept, block).reshape(-1, *shape)
             weight = np.ones(len(block)) if batch.weights is None else batch.weights[block]
-            total += np.tensordot(weight, amounts(batch.targets[block], f), 1)
+            total = total + np.tensordot(weight, amounts(batch.targets[block], f), 1)
         return total / (len(rows) if batch.weights is None else batch.weights[rows].sum())
 
     def _accuracy(self, weights: Weights, rows: np.ndarray) -> np.ndarray:

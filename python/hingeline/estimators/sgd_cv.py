@@ -103,7 +103,7 @@ def _of_the_best(name: str) -> Any:
 
 
 class SearchedModel(BaseEstimator):
-    _base: ClassVar[type]
+    _base: ClassVar[Any]
     scoring: Any
     coef_ = _of_the_best("coef_")
     intercept_ = _of_the_best("intercept_")
@@ -175,7 +175,7 @@ class SearchedModel(BaseEstimator):
 
     def _restore_state(self, state: dict[str, Any]) -> None:
         if any(name.endswith("_") for name in vars(self)):
-            best = vars(self).get("best_estimator_")
+            best: Any = vars(self).get("best_estimator_")
             fitted = type(best) is self._base and best.__sklearn_is_fitted__()
             require(fitted, f"best_estimator_ must be a fitted {self._base.__name__}")
 

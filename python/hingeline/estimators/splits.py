@@ -54,7 +54,7 @@ def make_folds(
         reweighted, lanes = counts.max() > 1, usual_lanes
         if getattr(blank, "class_weight", None) is not None:
             blank._counts, own = None, Batch(batch.matrix, batch.sparse)
-            lanes, weights = blank._label(own, y, weights), own.weights
+            lanes, weights = blank._label(own, y, weights), np.asarray(own.weights)
         # Lanes that a loss couples take no mask, and their class weights are those of the rows.
         reweighted |= blank._settings().objective.loss.couples_lanes
         rows = np.flatnonzero(weights).astype(np.int32)
