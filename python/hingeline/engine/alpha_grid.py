@@ -7,7 +7,8 @@ import numpy as np
 from hingeline.engine.geometry import Survey, Targets, pull_scale
 from hingeline.engine.settings import Objective
 
-_WEAKEST = 0.01  # of the penalty that just tells against the noise of n rows
+# Shares of the penalty that just tells against the noise of n rows.
+_WEAKEST_L2, _WEAKEST_L1 = 0.01, 0.1
 _STRONGEST = 3.0
 
 
@@ -30,11 +31,12 @@ def alpha_grid(survey: Survey, targets: Targets, unit: Objective, count: int) ->
     strong, weak = [], []
     if unit.l2:
         strong.append(curvatures.max() * _STRONGEST * total / sqrt(n_rows) / unit.l2)
-        weak.append(curvatures.min() * min(total, typical * len(variances)) / n_rows / unit.l2)
+        size = min(total, typical * len(variances))
+        weak.append(curvatures.min() * _WEAKEST_L2 * size / n_rows / unit.l2)
     if unit.l1:
         strong.append(pulls.max() * sqrt(variances.max()) / unit.l1)
-        weak.append(pulls.min() * sqrt(typical / n_rows) / unit.l1)
-    ends = np.clip([min(strong), _WEAKEST * min(weak)], 1e-200, 1e200)
+        weak.append(pulls.min() * _WEAKEST_L1 * sqrt(typical / n_rows) / unit.l1)
+    ends = np.clip([min(strong), min(weak)], 1e-200, 1e200)
     exponents = np.linspace(ceil(log10(ends[0])), floor(log10(ends[1])), count)
     return [float(f"{10**exponent:.4g}") for exponent in exponents]
 
