@@ -23,7 +23,9 @@ from strategies import CSR, DENSE, LAYOUTS, make_rows, seeds
 
 import hingeline
 from hingeline import SGDClassifier, SGDClassifierCV, SGDRegressor, SGDRegressorCV
-from hingeline.engine import selection, solve
+from hingeline._core import Batch
+from hingeline.engine import finish, selection, solve
+from hingeline.engine.folds import Fold
 
 N = 150
 ALPHAS = [0.3, 0.02]
@@ -130,8 +132,6 @@ def test_held_out_labels_leave_a_lanes_weights_alone(task, given, splitter, layo
 
 
 def test_held_out_labels_do_not_reach_the_second_order_finish(monkeypatch):
-    from hingeline.engine import finish
-
     finished, original = [], finish.finish
     monkeypatch.setattr(finish, "finish", lambda *given: finished.append(1) or original(*given))
     search = SGDClassifierCV(alphas=[1e-3], cv=ms.KFold(3), penalty="l1", tol=1e-9, max_iter=30)
@@ -302,6 +302,13 @@ def test_alphas_that_overfit_are_dropped_and_the_others_are_untouched(layout, sc
     assert pruned["rank_test_score"].argmin() == whole["rank_test_score"].argmin()
     assert np.isnan(means[dropped][1:]).all()
     assert (pruned["n_iter"][dropped] < whole["n_iter"][dropped]).all()
+
+
+def test_a_class_too_rare_for_the_sample_of_training_rows_is_added_to_it():
+    codes = np.array([0, 1, 2] + [0, 1] * 10, np.int32)
+    batch = Batch(X[:23], False).label(codes, None)
+    fold = Fold(0, np.arange(20, dtype=np.int32), np.arange(20, 23), np.empty(0), None)
+    assert selection._training_sample(batch, fold).tolist() == [0, 6, 12, 18, 2]
 
 
 def test_a_dip_that_is_not_overfitting_does_not_end_the_path(monkeypatch):

@@ -19,7 +19,7 @@ from hingeline.engine.threads import map_jobs
 
 _CONFIDENCE = 0.975
 _CATCHING_UP = 2  # an unfinished candidate is credited with so many times its last gain
-FEWEST_ENTRIES_TO_PRUNE = 1 << 17  # below this, judging an epoch costs more than running it
+FEWEST_ENTRIES_TO_PRUNE = 1 << 16  # below this, judging an epoch costs more than running it
 
 # Scores models on rows of the batch; higher is better. Takes their positions on the path, their
 # weights as models x outputs (x columns), and the rows.
@@ -46,22 +46,31 @@ class Leader:
 
 
 class PathSearch:
-    """Trains the path in waves of as many candidates as can share a read of the rows."""
+    """Trains the path in waves of as many candidates as can share a read of the rows.
+
+    A candidate's `position` is on the path, and `at` in its wave.
+    """
 
     def __init__(
-        self, problem: Problem, bundles: list[Bundle], path: Sequence[Settings], judge: Judge
+        self,
+        problem: Problem,
+        bundles: list[Bundle],
+        path: Sequence[Settings],
+        judge: Judge,
+        prune: bool,
     ):
         self.problem, self.bundles, self.path, self.judge = problem, bundles, path, judge
         self.folds = sorted((f for b in bundles for f in b.folds), key=lambda fold: fold.number)
         self.outcomes = [Outcome(np.full(len(self.folds), np.nan)) for _ in path]
+        large = problem.batch.n_entries >= FEWEST_ENTRIES_TO_PRUNE
+        self.prune = prune and large and len(self.folds) > 1
         self.leader: Leader | None = None
         self.end = len(path)  # no candidate from here on needs more training
         self.watched: tuple[int, np.ndarray] | None = None  # a position, and its last scores
 
-    def run(self, prune: bool) -> list[Outcome]:
-        batch = self.problem.batch
-        self.prune = prune and len(self.folds) > 1 and batch.n_entries >= FEWEST_ENTRIES_TO_PRUNE
-        size = max(lane_capacity(batch) // max(bundle.n_lanes for bundle in self.bundles), 1)
+    def run(self) -> list[Outcome]:
+        widest = max(bundle.n_lanes for bundle in self.bundles)
+        size = max(lane_capacity(self.problem.batch) // widest, 1)
         if self.path[0].objective.loss.couples_lanes:
             size = 1
         for first in range(0, len(self.path), size):
@@ -212,5 +221,7 @@ def _training_sample(batch: Batch, fold: Fold) -> np.ndarray:
     sample = fold.rows[:: max(len(fold.rows) // len(fold.held_out), 1)]
     if batch.targets.dtype != np.int32:
         return sample.copy()
-    _, firsts = np.unique(batch.targets[fold.rows], return_index=True)
-    return np.union1d(sample, fold.rows[firsts])
+    by_class = np.full(batch.targets.max() + 1, -1, np.int32)
+    by_class[batch.targets[fold.rows]] = fold.rows
+    by_class[batch.targets[sample]] = -1
+    return np.append(sample, by_class[by_class >= 0])

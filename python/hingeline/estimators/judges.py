@@ -19,7 +19,7 @@ from hingeline.engine.selection import Judge
 
 _BLOCK = 1 << 16  # scores that are held at a time
 
-# From the mean error and the variance of y, as models by outputs, to the outputs' scores.
+# The size of an error; and from its mean and the variance of y, each output's score.
 _REGRESSION_METRICS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "r2": (np.square, lambda error, variance: _r2(error, variance)),
     "neg_mean_squared_error": (np.square, lambda error, _: -error),

@@ -100,7 +100,7 @@ class Search:
         problem.n_threads = effective_n_jobs(model.n_jobs)
         settings = [self._settings(blank, candidate["alpha"]) for candidate in path]
         judge = self.examination.judge(blank, path)
-        outcomes = PathSearch(problem, self.bundles[coupled], settings, judge).run(model.prune)
+        outcomes = PathSearch(problem, self.bundles[coupled], settings, judge, model.prune).run()
         found = {pair[0]["alpha"]: pair for pair in zip(path, outcomes, strict=True)}
         for candidate, outcome in found.values() if model.verbose else ():
             score, dropped = outcome.scores.mean(), "" if outcome.finished else ", dropped"
