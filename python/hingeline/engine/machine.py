@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch, NotFinite
-from hingeline.engine import decomposition
-from hingeline.engine.arrays import physical_memory
+from hingeline.engine import decomposition, small_classes
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.decomposition import COEF, SLOPE, Options
-from hingeline.engine.similarity import Kernel, Sources, every, sources_of, spans, take
+from hingeline.engine.rows import doubles_of, spans
+from hingeline.engine.similarity import Kernel, Precomputed, Sources, every, sources_of
 
 
 class Pairing:
@@ -125,8 +126,12 @@ class Machine:
         if self.kernel.name == "linear" and pairs.n_pairs < len(coef) and narrow:
             vectors, coef = self.linear_weights(), np.ones((pairs.n_pairs, 1))
             outputs = every(pairs.n_pairs)[:, None]
-        listed = self.origins if self.kernel.name == "precomputed" else every(len(coef))
-        sources = sources_of(self.kernel, vectors) if len(coef) else Sources()
+        if self.kernel.name == "precomputed":
+            sources: Sources = Precomputed()
+            listed = self.origins
+        else:
+            sources = sources_of(self.kernel, vectors) if len(coef) else Sources()
+            listed = every(len(coef))
         return sources, listed.astype(np.int32), coef, outputs if pairs.n_pairs > 1 else None
 
     def sums(self, batch: Batch) -> Iterator[np.ndarray]:
@@ -167,8 +172,15 @@ def optimise(
     pairs = pairing(examples.n_classes)
     report = Report(*(np.zeros(pairs.n_pairs, kind) for kind in (float, np.int64, bool)))
     goals = pairs.goals(examples.targets)
+    if examples.n_classes:
+        with np.errstate(all="ignore"):
+            outcomes = small_classes.solve(sources, *examples[:3], coef, slopes, options)
+            for pair, outcome in enumerate(outcomes):
+                report.intercept[pair], report.n_steps[pair], report.converged[pair] = outcome
+        if report.converged.all():
+            return report
     for pair, (rows, terms) in enumerate(pairs.members(examples.targets)):
-        if not len(rows):
+        if report.converged[pair] or not len(rows):
             report.converged[pair] = True
             continue
         costs = examples.costs[rows]
@@ -180,7 +192,8 @@ def optimise(
         with np.errstate(all="ignore"):
             outcome = decomposition.solve(sources, examples.batch, rows, state, options)
         coef[rows, terms], slopes[rows, terms] = state[COEF], state[SLOPE]
-        report.intercept[pair], report.n_steps[pair], report.converged[pair] = outcome
+        report.intercept[pair], report.converged[pair] = outcome.intercept, outcome.converged
+        report.n_steps[pair] += outcome.n_steps
     return report
 
 
@@ -190,6 +203,7 @@ def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine
         training_bytes(kernel, examples, options),
         f"A kernel machine for {batch.n_rows:,} rows"
         + (f" of {n_classes:,} classes" if n_classes else ""),
+        "Use LocalSVC or LocalSVR, partial_fit under a budget, or a smaller cache_size.",
     )
     slopes = pairing(n_classes).goals(targets)
     coef = np.zeros_like(slopes)
@@ -198,7 +212,7 @@ def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine
     report = optimise(sources, examples, coef, slopes, options)
     kept = _support_order(coef, targets, n_classes)
     precomputed = kernel.name == "precomputed"
-    vectors = np.empty((len(kept), 0)) if precomputed else take(batch.matrix, kept)
+    vectors = np.empty((len(kept), 0)) if precomputed else doubles_of(batch.matrix, kept)
     by_vector = kept, targets[kept], costs[kept], coef[kept]
     return Machine(kernel, n_classes, report.intercept, vectors, *by_vector), report
 
@@ -209,16 +223,3 @@ def training_bytes(kernel: Kernel, examples: Examples, options: Options) -> floa
     copies = 0 if kernel.name == "precomputed" else 32 * batch.n_entries
     cache = min(options.cache_bytes, 8 * batch.n_rows**2 + 2**28)
     return copies + cache + 32 * batch.n_rows * (n_classes + 4) + 32 * n_classes**2
-
-
-def refuse_beyond_memory(
-    n_bytes: float,
-    what: str,
-    alternative: str = "Use LocalSVC or LocalSVR, partial_fit under a budget, or a smaller "
-    "cache_size.",
-) -> None:
-    if n_bytes > physical_memory():
-        raise MemoryError(
-            f"{what} needs {n_bytes / 2**30:,.1f} GB, and this machine has "
-            f"{physical_memory() / 2**30:,.1f} GB. {alternative}"
-        )

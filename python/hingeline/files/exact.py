@@ -60,7 +60,7 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
         weight += float(rows.shares.sum())
         n_learnt += int(np.count_nonzero(rows.shares))
     if run.task is None or not weight:
-        trainer.refuse_unlabelled(cache.n_rows)
+        feed.refuse_unlabelled(cache.n_rows)
     task, goal = run.task, trainer.goal
     if goal.l1 is None and goal.l2 is None:
         task = run.task = replace(task, goal=replace(goal, l2=1 / weight))
@@ -86,17 +86,25 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
         batch = labelled(rows, task, feed.labels)
         matrix = sparse.csr_array((rows.data, rows.indices, rows.indptr), rows.shape)
         batch = Batch(matrix, True).label(batch.targets, batch.weights)
-        problem = Problem(batch, task.lanes, np.array([passes.seed]))
+        problem = Problem(batch, task.lanes, np.array([passes.seed]), n_threads=passes.n_threads)
         fit = solve.fit(problem, settings, None, None)
     else:
         fit = blocks.fit(
-            lambda s: ahead(read(s)), new_store, task.lanes, settings, passes.seed, observe
+            lambda s: ahead(read(s)),
+            new_store,
+            task.lanes,
+            settings,
+            passes.seed,
+            observe,
+            passes.n_threads,
         )
     if not fit.converged:
         warnings.warn(
             f"--exact stopped short of the optimum after {fit.n_epochs} epochs; raise --passes.",
             stacklevel=3,
         )
+    objectives = enumerate(fit.history["objective"].tolist(), 1)
+    display.history = [{"epoch": epoch, "objective": value} for epoch, value in objectives]
     shape, objective = (len(task.outputs), slots.width), settings.objective
     learner = AdaptiveLearner.starting_from(objective, fit.weights, shape, True, fit.experience)
     arrays, run.position.rows_read = linear_arrays(fit.weights, learner), cache.n_rows
