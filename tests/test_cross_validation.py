@@ -91,6 +91,7 @@ def fold_models(search, X, y, **arguments):
     return found
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")  # at such a tol
 @given(
     case=st.sampled_from(CASES),
     splitter=st.sampled_from(sorted(SPLITTERS)),
