@@ -114,7 +114,9 @@ def scheduled_report(
 def column_moments(batch: Batch, frame: Any, rows: np.ndarray, sums: np.ndarray) -> None: ...
 
 class Dual:
-    def __init__(self, batch: Batch, state: Any, objective: Any, frame: Any) -> None: ...
+    def __init__(
+        self, batch: Batch, state: Any, objective: Any, frame: Any, members: Any = None
+    ) -> None: ...
     def epoch(
         self,
         order: np.ndarray,

@@ -29,6 +29,7 @@ cdef extern from "hingeline.h" nogil:
         double *mean
         const double *easing
         double *duals
+        const uint64_t *members
 
     ctypedef struct hl_epoch:
         int32_t *order
@@ -86,7 +87,7 @@ cdef class Dual:
     cdef Pins pins
     cdef Batch batch
 
-    def __cinit__(self, Batch batch not None, state, objective, frame):
+    def __cinit__(self, Batch batch not None, state, objective, frame, members=None):
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_dual *c = &self.c
         self.pins, self.batch = pins, batch
@@ -116,6 +117,7 @@ cdef class Dual:
         c.mean = pins.doubles(state.mean, size, WRITABLE)
         c.easing = pins.doubles(state.factors, size, OPTIONAL)
         c.duals = pins.doubles(state.duals, batch.c.n_rows * c.n_lanes, WRITABLE)
+        c.members = <const uint64_t *>pins.pin(members, INT64 | OPTIONAL, batch.c.n_rows)
 
     def epoch(
         self, order, room, uint64_t seed, bint shuffle, bint restart_mean=False,

@@ -75,6 +75,47 @@ def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> T
     return Targets(*np.array(described).T)
 
 
+class Survey:
+    """Measures X over `rows`, those of positive weight, once and only as far as is needed."""
+
+    def __init__(self, batch: Batch, rows: np.ndarray, n_threads: int = 1):
+        self.batch, self.rows, self.n_threads = batch, rows, n_threads
+        # Not cached properties, which in Python 3.11 make all threads share one lock.
+        self._square_sum: float | None = None
+        self._columns: tuple[Frame, Moments] | None = None
+
+    def square_sum(self) -> float:
+        if self._square_sum is None:
+            self._square_sum = sum(map_parts(Batch.square_sum, self.batch, self.n_threads))
+        check_square("X", self._square_sum)
+        return self._square_sum
+
+    def columns(self) -> tuple[Frame, Moments]:
+        if self._columns is None:
+            if len(self.rows) < self.batch.n_rows:  # or else the moments see every value
+                self.square_sum()
+            with np.errstate(all="ignore"):
+                frame = centred_frame(self.batch, self.rows)
+                self._columns = frame, measure(self.batch, frame, self.rows, self.n_threads)
+        return self._columns
+
+    def geometry(
+        self, targets: Targets, n_rows: int, objective: Objective, needs_slots: bool
+    ) -> Geometry:
+        """For lanes that learn these targets from so many of the rows."""
+        batch = self.batch
+        wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
+        plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
+        if plain and objective.l2 > 0:
+            divisor, mean_weight = _units(targets, n_rows, objective)
+            pull = pull_scale(objective, targets, None)
+            q = mean_weight * self.square_sum() / batch.n_rows / (objective.l2 * divisor)
+            if 0 < (q * pull).max() <= _LONGEST_PLAIN_STEP:
+                kappa = mean_weight / np.maximum(_INTERCEPT_SHARE * q, n_rows**-0.5 / pull)
+                return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
+        return geometry_of(*self.columns(), targets, n_rows, objective)
+
+
 def survey(
     batch: Batch,
     rows: np.ndarray,
@@ -85,22 +126,13 @@ def survey(
 ) -> Geometry:
     """`rows` are those of positive weight."""
     targets = describe_targets(batch, lanes, objective)
-    divisor, mean_weight = _units(targets, len(rows), objective)
-    wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
-    plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
-    if plain or len(rows) < batch.n_rows:  # or else the moments see every value
-        check_square("X", square_sum := sum(map_parts(Batch.square_sum, batch, n_threads)))
-    if plain and objective.l2 > 0:
-        pull_scale = _pull_scale(objective, targets, None)
-        q = mean_weight * square_sum / batch.n_rows / (objective.l2 * divisor)
-        if 0 < (q * pull_scale).max() <= _LONGEST_PLAIN_STEP:
-            kappa = mean_weight / np.maximum(_INTERCEPT_SHARE * q, len(rows) ** -0.5 / pull_scale)
-            return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
+    return Survey(batch, rows, n_threads).geometry(targets, len(rows), objective, needs_slots)
 
+
+def column_stiffness(moments: Moments) -> np.ndarray:
+    """A rare column gets longer steps than its size alone would give it, but not in proportion."""
     with np.errstate(all="ignore"):
-        frame = centred_frame(batch, rows)
-        moments = measure(batch, frame, rows, n_threads)
-    return geometry_of(frame, moments, targets, len(rows), objective)
+        return np.where(moments.density > 0, moments.square / np.sqrt(moments.density), 0)
 
 
 def _units(targets: Targets, n_rows: int, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
@@ -115,8 +147,7 @@ def geometry_of(
     divisor, mean_weight = _units(targets, n_rows, objective)
     with np.errstate(all="ignore"):
         check_square("X", moments.square.sum() + frame.centres @ frame.centres)
-        # A rare column gets longer steps than its size alone would give it, but not in proportion.
-        stiffness = np.where(moments.density > 0, moments.square / np.sqrt(moments.density), 0)
+    stiffness = column_stiffness(moments)
     # What centring leaves of a constant column is rounding error. A free intercept makes its weight
     # useless, but otherwise it is the anchor's to move.
     centres = frame.centre_by_column(len(stiffness))
@@ -133,7 +164,7 @@ def geometry_of(
     kappa = (
         2
         * mean_weight
-        * _pull_scale(objective, targets, scale[0] if objective.intercept_cost else None)
+        * pull_scale(objective, targets, scale[0] if objective.intercept_cost else None)
     )
     if objective.loss.kinked:
         kappa *= _KINK_STIFFNESS
@@ -142,7 +173,7 @@ def geometry_of(
     return Geometry(frame, moments, stiffness, targets, divisor, kappa)
 
 
-def _pull_scale(objective: Objective, targets: Targets, score_spread: float | None) -> np.ndarray:
+def pull_scale(objective: Objective, targets: Targets, score_spread: float | None) -> np.ndarray:
     """A typical pull over a typical score: the loss's curvature, or what stands in for it."""
     loss = objective.loss
     if loss.family == "poisson":

@@ -75,4 +75,4 @@ class ThreadedDual(ShardedDual):
 def core_for(solver: Any) -> _core.Dual | ThreadedDual:
     if useful_threads(solver.batch, solver.throttle.n_threads) > 1:
         return ThreadedDual(solver)
-    return _core.Dual(solver.batch, solver, solver.objective, solver.geometry.frame)
+    return _core.Dual(solver.batch, solver, solver.objective, solver.geometry.frame, solver.members)
