@@ -72,6 +72,7 @@ def test_the_snippets_run(page, here):
     X, y = frame.iloc[:, :5].to_numpy(float), frame["y"].to_numpy()
     pipeline = make_pipeline(StandardScaler(), hingeline.SGDClassifier()).fit(X, y)
     names = {"X": X, "X_new": X[:9], "y": y, "frame": frame, "pipeline": pipeline}
+    names["users"] = frame["hour"]
     names["model"] = hingeline.SGDClassifier("log_loss").fit(X, y)
     for language, code in blocks_of(page):
         provide_files(code)

@@ -48,6 +48,14 @@ def test_samples_are_disjoint_seeded_and_spelt_as_they_were(suffix, header, line
         sample(path, train="a", train_rows=2001)
     assert lines_of("a") == before
 
+    assert sample(path, train="a", test="b", test_rows=100)["train_rows"] == 1900
+    assert sorted(lines_of("a") + lines_of("b")) == sorted(2 * header + lines)
+    with pytest.raises(InputError, match="need 2,001 rows"):
+        sample(path, train="a", test="b", test_rows=2000)
+    for options in {"train": "a"}, {"train": "a", "test": "b"}, {"train": "a", "test_rows": 5}:
+        with pytest.raises(InputError, match="Give --train FILE with --train-rows"):
+            sample(path, **options)
+
 
 @pytest.mark.parametrize("name", ["s.csv.gz", "s.tsv", "s.jsonl", "s.parquet"])
 def test_a_sample_of_everything_reads_the_same(name):

@@ -210,7 +210,7 @@ def _sample(parser: argparse.ArgumentParser) -> None:
     add = _Group(parser, "samples")
     for part in "train", "test":
         add(f"--{part}", f"write the {part} rows here", "FILE")
-        add(f"--{part}-rows", "so many", "N", int)
+        add(f"--{part}-rows", "so many; or all that the other leaves", "N", int)
     add("--random_seed --seed", "of the choice", "N", int)
     add("--quiet", "print nothing but errors")
 

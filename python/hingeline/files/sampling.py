@@ -1,5 +1,6 @@
 """`sample`: disjoint random samples of a stream's rows, in one pass."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from numbers import Integral
@@ -21,26 +22,30 @@ Items = TypeVar("Items", bound=Any)  # with a length, and `take`
 def reservoir(
     batches: Iterable[Items], join: Callable[[list[Items]], Items], size: int, seed: int
 ) -> tuple[Items | None, int]:
-    """A uniform sample in random order, and the count of all items. It is None if they are too few.
+    """A uniform sample of at most so many, in random order, and the count of all items.
 
     Each item draws a random key, and those with the smallest keys stay.
     """
-    random, count, bar = np.random.default_rng(seed), 0, 1.0
+    random, count, n_held, bar = np.random.default_rng(seed), 0, 0, 1.0
     parts: list[Items] = []
-    keys = np.empty(0)
+    keys: list[np.ndarray] = []
 
-    def shrunk() -> tuple[list[Items], np.ndarray]:
-        best = np.argsort(keys)[:size]
-        return [join(parts).take(best)], keys[best]
+    def shrink() -> None:
+        best = np.argsort(all_keys := np.concatenate(keys))[:size]
+        parts[:], keys[:] = [join(parts).take(best)], [all_keys[best]]
 
     for batch in batches:
         drawn, count = random.random(len(batch)), count + len(batch)
         if len(entering := np.flatnonzero(drawn < bar)):
-            parts, keys = [*parts, batch.take(entering)], np.append(keys, drawn[entering])
-        if len(keys) >= 2 * size:
-            parts, keys = shrunk()
-            bar = keys[-1]
-    return shrunk()[0][0] if count >= size else None, count
+            parts.append(batch.take(entering))
+            keys.append(drawn[entering])
+        if (n_held := n_held + len(entering)) >= 2 * size:
+            shrink()
+            n_held, bar = size, keys[0][-1]
+    if not count:
+        return None, 0
+    shrink()
+    return parts[0], count
 
 
 def _text_rows(sources: list[Source]) -> Iterator[np.ndarray]:
@@ -72,7 +77,7 @@ def sample(
     train, test : path, default=None
         Either or both. A table's sample is CSV, TSV, JSON Lines or Parquet, as its name says.
     train_rows, test_rows : int, default=None
-        The size of each.
+        The size of each. One of two samples may go without, and then has all the other rows.
     seed : int, default=0
     **layout
         How the files are written, as in `train`.
@@ -83,14 +88,15 @@ def sample(
         Of all rows, and of each sample.
     """
     (how,), sources = grouped(layout, Layout), find_sources(paths)
-    wanted: dict[str, tuple[Path, int]] = {}
-    for name, path, size in ("train", train, train_rows), ("test", test, test_rows):
-        if path is not None and isinstance(size, Integral) and size > 0:
-            wanted[name] = path, int(size)
-        elif path is not None or size is not None or (name == "test" and not wanted):
-            raise InputError("Give --train FILE with --train-rows N from 1 up, or --test likewise.")
+    asked = {"train": (train, train_rows), "test": (test, test_rows)}
+    outputs = {name: path for name, (path, _) in asked.items() if path is not None}
+    sizes = {name: size for name, (_, size) in asked.items() if size is not None}
+    are_counts = all(isinstance(size, Integral) and size > 0 for size in sizes.values())
+    if not (sizes and are_counts and sizes.keys() <= outputs.keys()):
+        raise InputError("Give --train FILE with --train-rows N from 1 up, or --test likewise.")
     check_outputs([train, test], sources)
-    total = sum(size for _, size in wanted.values())
+    total, takes_rest = int(sum(sizes.values())), len(outputs) > len(sizes)
+    most = sys.maxsize if takes_rest else total
 
     chosen: Any
     write: Callable[[Any, Any, Path], None]
@@ -99,18 +105,19 @@ def sample(
         from hingeline.io.table_copy import TableCopy
 
         table = TableCopy(sources, how)
-        chosen, count = reservoir(table.batches(), table.join, total, seed)
+        chosen, count = reservoir(table.batches(), table.join, most, seed)
         write, skipped = table.write, table.n_skipped
     else:
-        chosen, count = reservoir(_text_rows(sources), np.concatenate, total, seed)
+        chosen, count = reservoir(_text_rows(sources), np.concatenate, most, seed)
         write, skipped = _write_lines, 0
-    if chosen is None:
-        raise InputError(f"The samples need {total:,} rows, but there are only {count:,}.")
+    if count < (least := total + takes_rest):
+        raise InputError(f"The samples need {least:,} rows, but there are only {count:,}.")
+    counts = {"rows": count}
     with ExitStack() as stack:
-        for path, size in wanted.values():
+        for name, path in outputs.items():
+            size = counts[f"{name}_rows"] = int(sizes.get(name, count - total))
             write(chosen[:size], stack.enter_context(writing(path)), path)
             chosen = chosen[size:]
-    counts = {"rows": count} | {f"{name}_rows": size for name, (_, size) in wanted.items()}
     return counts | ({"skipped_lines": skipped} if skipped else {})
 
 
