@@ -45,7 +45,9 @@ def _models(job: Job) -> list[Any]:
         wanted |= {"loss": "log_loss", "probability": True}
     if job.method != "fit" and job.estimator not in KERNEL_MACHINES:
         wanted["max_iter"] = 2  # the weights' values do not change the time
-    return [m.set_params(**{k: v for k, v in wanted.items() if hasattr(m, k)}) for m in models]
+    return [
+        m.set_params(**{k: v for k, v in wanted.items() if k in m.get_params()}) for m in models
+    ]
 
 
 def _call(job: Job, model: Any, X: Any, y: Any) -> Callable[[], object]:

@@ -81,7 +81,8 @@ def _is_feasible(job: Job) -> bool:
         job.estimator == "SGDRanker" and (job.n_classes > 2 or job.labels == "string"),
         job.n_classes > job.n_rows / 5,
         job.n_classes > 20 and (large or job.data in ("agnews", "kdd")),
-        job.n_classes > 20 and kernel and job.method != "fit",  # half a million pairs a row
+        # Half a million pairs vote on each row, also in LocalSVC's search for its settings.
+        job.n_classes > 20 and kernel and job[:2] != ("SVC", "fit"),
         job.n_classes > 2 and large and job.method == "fit" and job.estimator != "SGDClassifier",
         large and (kernel or job.data in ("kdd", "yeast") or job.method == "transform"),
         large and job.data == "agnews" and job.n_classes > 2 and job.trains,

@@ -28,6 +28,18 @@ def cpu_path(request):
 
 
 @pytest.fixture
+def by_epochs(monkeypatch):
+    """Treat a tiny problem as a larger one, which does not go straight to the finish."""
+    monkeypatch.setattr("hingeline.engine.solve._MOST_LANES_TO_SKIP", 0)
+
+
+@pytest.fixture(params=["by-epochs", "at-once"])
+def either_route(request):
+    if request.param == "by-epochs":
+        request.getfixturevalue("by_epochs")
+
+
+@pytest.fixture
 def real_data():
     """A function from a name in bench.datasets.TASKS to the data set, which skips without it."""
     if not os.environ.get("HINGELINE_DATA"):

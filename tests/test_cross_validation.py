@@ -134,7 +134,7 @@ def test_held_out_labels_leave_a_lanes_weights_alone(task, given, splitter, layo
 
 def test_held_out_labels_do_not_reach_the_second_order_finish(monkeypatch):
     finished, original = [], finish.finish
-    monkeypatch.setattr(finish, "finish", lambda *given: finished.append(1) or original(*given))
+    monkeypatch.setattr(finish, "finish", lambda *args: finished.extend(args[1]) or original(*args))
     search = SGDClassifierCV(alphas=[1e-3], cv=ms.KFold(3), penalty="l1", tol=1e-9, max_iter=30)
     y = TARGETS["binary"]
     before, after = (fold_models(search, X, t)[1e-3] for t in (y, y ^ (np.arange(N) < N / 3)))

@@ -273,14 +273,20 @@ def test_a_lopsided_kernel_matrix_trains_as_its_symmetric_part(n_rows):
 
 @pytest.mark.parametrize("steps", [3, 4096])
 @pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
-def test_many_small_classes_are_solved_together_as_apart(monkeypatch, kernel, steps):
+@pytest.mark.parametrize(("largest", "per_strip"), [(256, 1 << 18), (256, 5000), (8, 1)])
+def test_many_small_classes_are_solved_together_as_apart(
+    cpu_path, monkeypatch, kernel, steps, largest, per_strip
+):
     random = np.random.default_rng(0)
-    X, y = random.standard_normal((90, 4)), random.permutation(np.arange(90) % 11 % 8)
+    X, y = random.standard_normal((90, 4)), random.permutation(np.arange(90) % 12 % 9)
     X = np.exp(X @ X.T / 4) if kernel == "precomputed" else X
     weights = random.integers(0, 3, 90) * (y != 5)
     model = SVC(kernel=kernel, tol=1e-9, probability=True, random_state=0)
-    apart = clone(model).set_params(max_iter=10**9).fit(X, y, weights)
+    monkeypatch.setattr(small_classes, "_LARGEST_CLASS", 0)
+    apart = clone(model).fit(X, y, weights)
     monkeypatch.setattr(small_classes, "_MOST_STEPS", steps)
+    monkeypatch.setattr(small_classes, "_LARGEST_CLASS", largest)
+    monkeypatch.setattr(small_classes, "_VALUES_IN_CACHE", per_strip)
     model.fit(X, y, weights)
     assert_allclose(model.dual_coef_, apart.dual_coef_, atol=1e-6)
     assert_allclose(model.intercept_, apart.intercept_, atol=1e-6)

@@ -14,6 +14,8 @@ from strategies import CSR, DENSE, LAYOUTS, make_rows, make_weights, seeds
 
 from hingeline import LinearSVC, LinearSVR
 
+pytestmark = pytest.mark.usefixtures("either_route")
+
 X = make_rows(150, 6, density=0.8)
 LOSSES = CLASSIFICATION_LOSSES + REGRESSION_LOSSES
 SVMS = [

@@ -60,7 +60,7 @@ OF_FIT_ONLY = [
 
 
 @pytest.mark.parametrize(("loss", "needs", "change"), CHANGES + OF_FIT_ONLY, ids=str)
-def test_each_parameter_changes_a_fit(loss, needs, change):
+def test_each_parameter_changes_a_fit(by_epochs, loss, needs, change):
     model = default(loss, **needs)
     y = targets_for(model, X)
     changed = clone(model).set_params(**change).fit(X + 2, y)

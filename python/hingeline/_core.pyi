@@ -83,6 +83,21 @@ def barrier_minimum(
 ) -> tuple[np.ndarray, np.ndarray] | None: ...
 def winners(scores: np.ndarray) -> np.ndarray: ...
 
+class SmallClasses:
+    def __init__(
+        self,
+        listed: np.ndarray,
+        starts: np.ndarray,
+        rows: np.ndarray,
+        costs: np.ndarray,
+        coef: np.ndarray,
+        slopes: np.ndarray,
+        report: tuple[np.ndarray, np.ndarray, np.ndarray],
+        options: Any,
+        most_steps: int,
+    ) -> None: ...
+    def solve(self, first: int, last: int, strip: np.ndarray) -> None: ...
+
 class Schedule:
     def __init__(self, settings: Any) -> None: ...
     def run(

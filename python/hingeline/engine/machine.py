@@ -40,13 +40,15 @@ class Pairing:
         """The pair of each row and term."""
         return self.pair_of[targets if self.n_classes else np.zeros(len(targets), int)]
 
-    def members(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each pair, its rows and the term of each."""
+    def members(
+        self, targets: np.ndarray, pairs: np.ndarray | slice = slice(None)
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each of the pairs, its rows and the term of each."""
         if not self.n_classes:
             yield every(len(targets)), np.zeros(len(targets), int)
             return
         rows = [np.flatnonzero(targets == code).astype(np.int32) for code in range(self.n_classes)]
-        for a, b in zip(self.first, self.second, strict=True):
+        for a, b in zip(self.first[pairs], self.second[pairs], strict=True):
             terms = np.repeat([b - 1, a], [len(rows[a]), len(rows[b])])
             yield np.concatenate([rows[a], rows[b]]), terms
 
@@ -171,26 +173,24 @@ def optimise(
     """Improve each pair's coefficients, and keep their slopes in step. Both are rows by terms."""
     pairs = pairing(examples.n_classes)
     report = Report(*(np.zeros(pairs.n_pairs, kind) for kind in (float, np.int64, bool)))
-    goals = pairs.goals(examples.targets)
     if examples.n_classes:
         with np.errstate(all="ignore"):
-            outcomes = small_classes.solve(sources, *examples[:3], coef, slopes, options)
-            for pair, outcome in enumerate(outcomes):
-                report.intercept[pair], report.n_steps[pair], report.converged[pair] = outcome
-        if report.converged.all():
-            return report
-    for pair, (rows, terms) in enumerate(pairs.members(examples.targets)):
-        if report.converged[pair] or not len(rows):
+            small_classes.solve(sources, *examples[:3], coef, slopes, report, options)
+    if not len(left := np.flatnonzero(~report.converged)):
+        return report
+    for pair, (rows, terms) in zip(left, pairs.members(examples.targets, left), strict=True):
+        if not len(rows):
             report.converged[pair] = True
             continue
         costs = examples.costs[rows]
         lower, upper = -costs, costs
         if examples.n_classes:
-            positive = goals[rows, terms] > 0
+            positive = terms >= examples.targets[rows]
             lower, upper = np.where(positive, 0, lower), np.where(positive, upper, 0)
         state = np.stack([coef[rows, terms], slopes[rows, terms], lower, upper])
+        rest = replace(options, most_steps=options.most_steps - int(report.n_steps[pair]))
         with np.errstate(all="ignore"):
-            outcome = decomposition.solve(sources, examples.batch, rows, state, options)
+            outcome = decomposition.solve(sources, examples.batch, rows, state, rest)
         coef[rows, terms], slopes[rows, terms] = state[COEF], state[SLOPE]
         report.intercept[pair], report.converged[pair] = outcome.intercept, outcome.converged
         report.n_steps[pair] += outcome.n_steps

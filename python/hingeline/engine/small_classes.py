@@ -1,26 +1,15 @@
 """Many classes of few rows each, whose pairs cost more to set up one by one than to solve."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from hingeline import _core
-from hingeline._core import PADDING, Batch
-from hingeline.engine.arrays import round_up
-from hingeline.engine.decomposition import (
-    COEF,
-    SLOPE,
-    Options,
-    Outcome,
-    gains_and_losses,
-    intercept_of,
-)
-from hingeline.engine.rows import slices
+from hingeline._core import PADDING, Batch, SmallClasses
+from hingeline.engine.arrays import aligned, round_up
+from hingeline.engine.decomposition import Options
 from hingeline.engine.similarity import Sources
 
-_FEWEST_CLASSES, _LARGEST_CLASS = 6, 128
+_FEWEST_CLASSES, _LARGEST_CLASS = 6, 256
 _MOST_STEPS = 4096  # a pair that needs more is left to the usual solver
-_VALUES_IN_CACHE = 1 << 17
+_VALUES_IN_CACHE = 1 << 18
 
 
 def solve(
@@ -30,46 +19,27 @@ def solve(
     costs: np.ndarray,
     coef: np.ndarray,
     slopes: np.ndarray,
+    report: tuple[np.ndarray, np.ndarray, np.ndarray],
     options: Options,
-) -> Iterator[Outcome]:
-    """Improve every pair in place, in their order, over one K. Or none, if that would not pay."""
-    counts = np.bincount(codes, minlength=(n_classes := coef.shape[1] + 1))
-    height = round_up(int(counts.max()), PADDING // 2)
-    n_places = n_classes * height
-    if (
-        n_classes < _FEWEST_CLASSES
-        or options.most_steps < Options.most_steps
-        or height > _LARGEST_CLASS
-        or n_places > 4 * len(codes)
-        or 8 * n_places**2 > options.cache_bytes
-    ):
+) -> None:
+    """Improve the pairs of small classes in place, and report on them, if that pays."""
+    counts = np.bincount(codes, minlength=coef.shape[1] + 1)
+    small = (counts > 0) & (counts <= _LARGEST_CLASS)
+    listed = np.flatnonzero(small).astype(np.int32)
+    if len(listed) < _FEWEST_CLASSES or options.most_steps < _MOST_STEPS:
         return
-    # Each class has a line of rows, filled up with stand-ins that have no cost.
-    real = np.arange(height) < counts[:, None]
-    members = np.zeros(real.shape, np.int32)
-    members[real] = np.argsort(codes, kind="stable")
-    gram = sources.values(members.ravel(), batch, members.ravel()).reshape(*real.shape, *real.shape)
-    bounds, size = np.where(real, costs[members], 0), 2 * height
-    pairs = np.transpose(np.triu_indices(n_classes, 1))
-    for part in slices(len(pairs), 1 + _VALUES_IN_CACHE // size**2):
+    rows = np.argsort(codes, kind="stable").astype(np.int32)
+    rows, starts = rows[small[codes[rows]]], np.zeros(len(listed) + 1, np.int32)
+    starts[1:] = counts[listed].cumsum()
+    pairs = SmallClasses(listed, starts, rows, costs, coef, slopes, report, options, _MOST_STEPS)
+
+    # Each value of K is computed once, in a strip of a few classes against all the later ones.
+    per_strip = max(_VALUES_IN_CACHE // (len(rows) * int(counts[listed].max())), 1)
+    for first in reversed(range(0, len(listed), per_strip)):
         if options.cancelled():
             raise KeyboardInterrupt
-        sides = pairs[part]
-        blocks = gram[sides[:, :, None], :, sides[:, None, :]].swapaxes(2, 3).reshape(-1, size**2)
-        rows = members[sides]
-        terms = np.broadcast_to((sides[:, ::-1] - np.array([1, 0]))[:, :, None], rows.shape)
-        used, lower, upper = real[sides], -bounds[sides], bounds[sides]
-        lower[:, 0] = upper[:, 1] = 0
-        states = np.stack([coef[rows, terms] * used, slopes[rows, terms], lower, upper], axis=1)
-        lines = states.reshape(-1, 4, size)
-        steps = [
-            _core.pair_steps(block, state, 0, options.tol, _MOST_STEPS, options.shrinking)
-            for block, state in zip(blocks, lines, strict=True)
-        ]
-        if not np.isfinite(states[:, : SLOPE + 1]).all():
-            raise _core.NotFinite
-        written = rows[used], terms[used]
-        coef[written], slopes[written] = states[:, COEF][used], states[:, SLOPE][used]
-        gains, losses = gains_and_losses(lines.swapaxes(0, 1), 0)
-        converged = gains.max(axis=1) - losses.min(axis=1) <= options.tol
-        yield from map(Outcome, map(intercept_of, gains, losses), steps, converged)
+        last = min(first + per_strip, len(listed))
+        own, later = rows[starts[first] : starts[last]], rows[starts[first] :]
+        strip = aligned(np.empty, len(own), round_up(len(later), PADDING))
+        sources.write(own, batch, later, strip)
+        pairs.solve(first, last, strip)

@@ -25,6 +25,7 @@ from hingeline.engine.threads import fair_shards, map_jobs, useful_threads
 
 # Bytes of per-lane state at any one time, unless one lane needs more or all are watched together.
 LANE_MEMORY = 512 << 20
+_MOST_LANES_TO_SKIP = 32  # more share the overhead of epochs, whereas each needs its own finish
 
 
 class GroupRun:
@@ -33,6 +34,7 @@ class GroupRun:
     def __init__(self, solver: DualSolver, settings: Settings, problem: Problem, validated: bool):
         self.solver, self.settings, self.seed = solver, settings, int(problem.seeds[0])
         self.test = StoppingTest(solver, settings, validated)
+        self.skips_epochs = self.test.skips_epochs and len(problem.lanes) <= _MOST_LANES_TO_SKIP
         self.objectives: list[float] = []
         self.start, self.behind = problem.start, np.zeros(len(solver.lanes), bool)
         self.start_value = np.inf if self.start is None else solver.objective_at(self.start)
@@ -53,6 +55,19 @@ class GroupRun:
         solver, settings = self.solver, self.settings
         if solver.batch.cancelled:
             raise KeyboardInterrupt
+        if self.skips_epochs and not self.objectives:
+            value = self.test.finish_at_once()
+        if not self.converged:
+            value = self._epoch()
+        # The duals start from nothing, so the first epochs can be worse than the given weights.
+        self.behind = value > self.start_value
+        value = np.minimum(value, self.start_value) / solver.divisor
+        self.objectives.append(
+            float(value[0] if settings.objective.loss.couples_lanes else value.sum())
+        )
+
+    def _epoch(self) -> np.ndarray:
+        solver, settings = self.solver, self.settings
         if self.objectives:
             solver.core.swap_mean()  # back, in the lanes that go on
         averaging = len(self.objectives) * solver.n_rows >= settings.average_from
@@ -61,14 +76,7 @@ class GroupRun:
         value, excess = solver.evaluate()
         if not np.isfinite(value).all():
             raise _core.NotFinite
-        if settings.tol is not None:
-            value = self.test.apply(value, excess)
-        # The duals start from nothing, so the first epochs can be worse than the given weights.
-        self.behind = value > self.start_value
-        value = np.minimum(value, self.start_value) / solver.divisor
-        self.objectives.append(
-            float(value[0] if settings.objective.loss.couples_lanes else value.sum())
-        )
+        return value if settings.tol is None else self.test.apply(value, excess)
 
     def write(self, model: Weights) -> None:
         group = self.solver.group

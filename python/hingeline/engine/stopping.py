@@ -10,6 +10,7 @@ _ROUNDING = 1e-13
 _USUAL_PATIENCE = 5
 _FEWEST_EPOCHS_TO_LEVEL = 6
 _FEWEST_EPOCHS_TO_FINISH = 10
+_USUAL_EPOCHS_OF_FEW_ROWS = 20
 _VISITS_OF_OVERHEAD = 2000  # an epoch's Python, in visits to a row
 
 
@@ -27,6 +28,13 @@ class StoppingTest:
         self.finish_at = np.full(len(self.floor), cost)
         self.heavy = outliers.heavy_columns(solver) if solver.holds_all_rows else np.empty(0, int)
         self.last_chance = settings.max_epochs // 2
+        # Without a penalty the optimum need not be unique, and the steps find a small one.
+        self.skips_epochs = (
+            cost < _USUAL_EPOCHS_OF_FEW_ROWS * _VISITS_OF_OVERHEAD
+            and settings.tol is not None
+            and settings.max_epochs >= _FEWEST_EPOCHS_TO_FINISH
+            and bool(settings.objective.l2 or settings.objective.l1)
+        )
 
     def apply(self, value: np.ndarray, excess: np.ndarray) -> np.ndarray:
         """Judge an epoch. Return the objective, which finishing a lane may have lowered."""
@@ -53,22 +61,27 @@ class StoppingTest:
         if epoch < _FEWEST_EPOCHS_TO_FINISH:
             return value
         due = self.finish_at < (np.inf if epoch >= self.last_chance else self.spent)
-        for k in np.flatnonzero(due & (lane.active > 0) & ~optimal).tolist():
-            self.finish_at[k] = np.inf
-            value = self._finish(k, value, allowed[k])
-        return value
+        lanes = np.flatnonzero(due & (lane.active > 0) & ~optimal).tolist()
+        return self._finish(lanes, value) if lanes else value
 
-    def _finish(self, k: int, value: np.ndarray, allowed: float) -> np.ndarray:
-        """Stop lane k at the finish's answer, if an evaluation bears that out."""
+    def finish_at_once(self) -> np.ndarray:
+        """Before any epoch. Return the objective, which is infinite in the lanes that must go on."""
+        return self._finish(list(range(len(self.floor))), np.full(len(self.floor), np.inf))
+
+    def _finish(self, lanes: list[int], value: np.ndarray) -> np.ndarray:
+        """Stop these lanes at the finish's answers, where an evaluation bears those out."""
         solver, lane = self.solver, self.solver.lane
-        state = solver.coef[k], solver.duals[:, k], solver.scalars[:, k]
-        saved = [part.copy() for part in state]
-        if finish.finish(solver, k, self.floor[k], min(self.tol, 1e-8)):
-            after, _ = solver.evaluate()
-            slack = max(allowed, 1e-7 * abs(value[k]))
-            if after[k] <= value[k] + slack and lane.loss_gap[k] <= slack:
-                lane.active[k] = 0
-                return after
-        for part, before in zip(state, saved, strict=True):
-            part[:] = before
+        state = solver.coef, solver.duals.T, solver.scalars.T
+        saved, value = [part[lanes] for part in state], value.copy()
+        self.finish_at[lanes] = np.inf
+        with np.errstate(all="ignore"):
+            solved = finish.finish(solver, lanes, self.floor, min(self.tol, 1e-8))
+            after = solver.evaluate()[0] if solved else value
+        for position, k in enumerate(lanes):
+            slack = max(self.tol * max(abs(after[k]), self.floor[k]), 1e-7 * abs(after[k]))
+            if k in solved and after[k] - value[k] <= slack and lane.loss_gap[k] <= slack < np.inf:
+                lane.active[k], value[k] = 0, after[k]
+                continue
+            for part, before in zip(state, saved, strict=True):
+                part[k] = before[position]
         return value
