@@ -21,22 +21,27 @@ from typing import Any
 import numpy as np
 from sklearn import kernel_approximation, linear_model, svm
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 import hingeline
 from bench import processes, report
 from bench.files import vw
 from bench.measure import Row
-from bench.wide_grid import KERNEL_MACHINES, SIZES, Job, examples, jobs, source
+from bench.wide_grid import KERNEL_MACHINES, SEARCHES, SIZES, Job, examples, jobs, source
 
 _NEAREST_PEER = {"SGDRanker": "SGDClassifier", "LocalSVC": "SVC", "LocalSVR": "SVR"}
 _PATIENCE, _LEAST_WAIT = 3, 0.3  # a peer is cut off at so many times our time, or seconds
-_ROUNDS, _ENOUGH = 25, 0.15  # seconds, after which no further round begins
+_ROUNDS, _ENOUGH, _LONG = 25, 0.15, 2  # seconds, after which no further round begins
 _CUT_OFF = 3  # an exit status
 _TAUGHT_ROWS = 2000  # for a model that is to predict
 
 
 def _models(job: Job) -> list[Any]:
+    if job.estimator in SEARCHES:
+        plain = getattr(linear_model, job.estimator.removesuffix("CV"))(random_state=0)
+        ours = getattr(hingeline, job.estimator)(random_state=0)
+        return [ours, GridSearchCV(plain, {"alpha": np.logspace(-7, 0, 8)})]
     name = _NEAREST_PEER.get(job.estimator, job.estimator)
     home = next(home for home in (linear_model, svm, kernel_approximation) if hasattr(home, name))
     models = [getattr(hingeline, job.estimator)(), getattr(home, name)()]
@@ -83,7 +88,8 @@ def _race(job: Job, pipe: Connection) -> None:
     calls, spent = [_call(job, model, X, y) for model in models], 0.0
     for turn in range(2 * _ROUNDS):
         side = turn % 2
-        if not side and spent > _ENOUGH:
+        # A first call may pay for fresh pages, so all but the longest are repeated.
+        if not side and spent > (_LONG if turn == 2 else _ENOUGH):
             return
         done = threading.Event()
         if turn == 1:

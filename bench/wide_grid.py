@@ -48,6 +48,7 @@ UNSUPERVISED = {
     "SkewedChi2Sampler": ("transform",),
     "PolynomialCountSketch": ("transform",),
 }
+SEARCHES = {"SGDClassifierCV": ("fit",), "SGDRegressorCV": ("fit",)}
 KERNEL_MACHINES = "SVC", "SVR", "LocalSVC", "LocalSVR"
 
 
@@ -80,6 +81,7 @@ def _is_feasible(job: Job) -> bool:
         job.estimator.endswith("Chi2Sampler") and job.data in ("higgs", "yeast"),  # negative values
         job.estimator == "SGDRanker" and (job.n_classes > 2 or job.labels == "string"),
         job.n_classes > job.n_rows / 5,
+        job.estimator in SEARCHES and (large or job.n_classes > 2),
         job.n_classes > 20 and (large or job.data in ("agnews", "kdd")),
         # Half a million pairs vote on each row, also in LocalSVC's search for its settings.
         job.n_classes > 20 and kernel and job[:2] != ("SVC", "fit"),
@@ -97,11 +99,11 @@ def jobs() -> Iterator[Job]:
     def pairings(job: Job) -> list[tuple[object, ...]]:
         return list(combinations(enumerate(job), 2))
 
-    for estimator, methods in (CLASSIFIERS | REGRESSORS | UNSUPERVISED).items():
+    for estimator, methods in (CLASSIFIERS | REGRESSORS | UNSUPERVISED | SEARCHES).items():
         sets = ["higgs", "kdd", "agnews", "yeast", "millionsong"]
         labels = list(product((2, 20, 1000), ("integer", "string")))
-        if estimator not in CLASSIFIERS:
-            labels, sets = [(0, "")], ["millionsong"] if estimator in REGRESSORS else sets
+        if estimator not in (*CLASSIFIERS, "SGDClassifierCV"):
+            labels, sets = [(0, "")], sets if estimator in UNSUPERVISED else ["millionsong"]
         for method, n_rows in product(methods, SIZES):
             cells = product(sets, LAYOUTS, labels)
             grid = [Job(estimator, method, n_rows, *cell[:2], *cell[2]) for cell in cells]

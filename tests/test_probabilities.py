@@ -34,7 +34,8 @@ def test_any_scores(monkeypatch, loss, dtype, tol, shift, n_lanes, scale, multil
     monkeypatch.setattr(probabilities, "_VALUES_IN_CACHE", 100)
     scores = (make_rows(60, n_lanes, seed=seed) * scale + shift).astype(dtype).squeeze()
     expected = plain_logs(loss, scores.astype(float), multilabel)
-    logs, plain = (probabilities.estimate(loss, scores, multilabel, log) for log in (True, False))
+    logs = probabilities.estimate(loss, scores, multilabel, log=True, overwrite=False)
+    plain = probabilities.estimate(loss, scores, multilabel, overwrite=True)
     assert logs.dtype == plain.dtype == dtype
     assert_allclose(logs, expected, rtol=tol, atol=tol)
     assert_allclose(

@@ -83,7 +83,7 @@ def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
     """Centres need only be near the bulk of the values, so a sample of the rows decides them."""
     frame = plain_frame(batch)
     if not batch.sparse:
-        size = int(np.clip(_SAMPLE_VALUES // batch.n_columns, 32, _SAMPLE))
+        size = min(max(_SAMPLE_VALUES // batch.n_columns, 32), _SAMPLE)
         values = np.sort(
             batch.matrix[rows[:: -(-len(rows) // size)]].T.astype(np.float64, order="C")
         )

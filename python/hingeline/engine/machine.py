@@ -188,7 +188,8 @@ def optimise(
             positive = terms >= examples.targets[rows]
             lower, upper = np.where(positive, 0, lower), np.where(positive, upper, 0)
         state = np.stack([coef[rows, terms], slopes[rows, terms], lower, upper])
-        rest = replace(options, most_steps=options.most_steps - int(report.n_steps[pair]))
+        spent = int(report.n_steps[pair])
+        rest = replace(options, most_steps=options.most_steps - spent) if spent else options
         with np.errstate(all="ignore"):
             outcome = decomposition.solve(sources, examples.batch, rows, state, rest)
         coef[rows, terms], slopes[rows, terms] = state[COEF], state[SLOPE]

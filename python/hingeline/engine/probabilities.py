@@ -9,15 +9,17 @@ LOSSES = ("log_loss", "modified_huber", "multinomial")
 _VALUES_IN_CACHE = 1 << 15
 
 
-def estimate(loss: str, scores: np.ndarray, multilabel: bool, log: bool = False) -> np.ndarray:
+def estimate(
+    loss: str, scores: np.ndarray, multilabel: bool, log: bool = False, overwrite: bool = False
+) -> np.ndarray:
     """The probabilities, or their logarithms. A vector of scores stands for two classes."""
-    out = np.empty((len(scores), 2) if scores.ndim == 1 else scores.shape, scores.dtype)
+    shape = (len(scores), 2) if scores.ndim == 1 else scores.shape
+    out = scores if overwrite and scores.ndim == 2 else np.empty(shape, scores.dtype)
     write = _write_logs if log else _write
     with np.errstate(over="ignore", under="ignore", divide="ignore", invalid="ignore"):
         for rows in slices(len(out), 1 + _VALUES_IN_CACHE // out.shape[1]):
             part = scores[rows]
-            if part.ndim == 1:
-                part = np.stack([-part, part], axis=1)
+            part = np.stack([-part, part], axis=1) if part.ndim == 1 else part.copy()
             write(loss, part, multilabel or scores.ndim == 1, out[rows])
     return out
 

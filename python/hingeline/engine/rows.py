@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,15 @@ from hingeline.engine.arrays import round_up
 
 Matrix = Any  # an ndarray, or a CSR matrix
 _NUMBERS_AT_ONCE = 1 << 21
+
+
+class BareCSR(NamedTuple):
+    """All that the core reads of a CSR matrix. SciPy takes 50 µs to make one of its own."""
+
+    data: np.ndarray
+    indices: np.ndarray
+    indptr: np.ndarray
+    shape: tuple[int, ...]
 
 
 def batch_of(matrix: Matrix) -> Batch:

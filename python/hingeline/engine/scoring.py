@@ -8,12 +8,10 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned, round_up
 from hingeline.engine.problem import Weights
-from hingeline.engine.rows import Matrix, slices
 from hingeline.engine.threads import map_parts
 
 # BLAS pays for its packing once a dense row meets several lanes.
 _FEWEST_BLAS_LANES, _FEWEST_BLAS_ROWS = 4, 32
-_VALUES_IN_CACHE = 1 << 15
 
 
 class Scorer:
@@ -65,23 +63,22 @@ def _scores_on_threads(batch: Batch, model: tuple[Any, ...], n_threads: int) -> 
     return np.concatenate(parts)
 
 
-def scores_by_columns(X: Matrix, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray | None:
+def scores_by_columns(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray | None:
     """Of a Fortran array or a CSC matrix where it lies. None leaves the case to `scores`."""
     if X.dtype != coef.dtype:
         return None
     # For one lane, a BLAS may skip the columns without weight, and so miss their NaN.
     if len(coef) == 1 and isinstance(X, np.ndarray) and not coef.all():
-        weightless = np.flatnonzero(coef[0] == 0)
-        for part in slices(len(weightless), 1 + _VALUES_IN_CACHE // len(X)):
-            if not np.isfinite(X.T[weightless[part]]).all():
-                return None
+        first, last = np.flatnonzero(coef[0] == 0)[[0, -1]]
+        if not Batch(X.T[first : last + 1], False).square_sum() < np.inf:
+            return None
     try:
         return _product(X, coef, intercept)
     except _core.NotFinite:
         return None
 
 
-def _product(X: Matrix, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+def _product(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         out = X @ coef.T
         out = np.add(out, intercept, out=out if out.itemsize == 8 else None)

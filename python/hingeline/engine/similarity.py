@@ -10,7 +10,7 @@ from scipy import sparse
 from hingeline import _core
 from hingeline._core import PADDING, Batch
 from hingeline.engine.arrays import aligned, aligned_zeros, refuse_beyond_memory, round_up
-from hingeline.engine.rows import densified, doubles_of, slices, spans
+from hingeline.engine.rows import BareCSR, densified, doubles_of, slices, spans
 
 _TILE = 192  # the side of a square of values that stays in the cache
 _CHEAP_ROW = 48  # non-zeros up to which computing a value beats keeping it in main memory
@@ -108,16 +108,17 @@ class ShortSources(Sources):
     """Sparse or narrow sources, which one loop in C takes from non-zeros to sums."""
 
     def __init__(self, kernel: Kernel, vectors: Any, shift: np.ndarray | None):
-        matrix = sparse.csr_array(vectors.shape)
         if sparse.issparse(vectors):
-            matrix.data, indices, indptr = vectors.data, vectors.indices, vectors.indptr
+            data, indices, indptr = vectors.data, vectors.indices, vectors.indptr
             self.norms = (vectors * vectors).sum(axis=1)
         else:  # as SciPy's conversion, in a fraction of its time
             entries = np.flatnonzero(vectors != 0)
             starts = np.arange(len(vectors) + 1) * vectors.shape[1]
-            matrix.data, indices = vectors.take(entries), entries % vectors.shape[1]
+            data, indices = vectors.take(entries), entries % vectors.shape[1]
             indptr, self.norms = entries.searchsorted(starts), np.vecdot(vectors, vectors)
-        matrix.indices, matrix.indptr = np.asarray(indices, np.int64), np.asarray(indptr, np.int64)
+        matrix = BareCSR(
+            data, np.asarray(indices, np.int64), np.asarray(indptr, np.int64), vectors.shape
+        )
         self.kernel, self.shift, self.vectors = kernel, shift, Batch(matrix, True)
         self.worth_caching = self.vectors.n_entries > _CHEAP_ROW * self.vectors.n_rows
 

@@ -7,14 +7,14 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch, Unreadable
-from hingeline.engine.rows import Matrix
+from hingeline.engine.rows import BareCSR, Matrix
 
 
 def plain_numbers(X: Any) -> tuple[Matrix, list[str]] | None:
     """A matrix of floats that is not empty, and any names of its columns; or None."""
     if type(X) in (sparse.csc_matrix, sparse.csc_array):
         try:
-            Batch(_Transposed(X), True)
+            Batch(BareCSR(X.data, X.indices, X.indptr, X.shape[::-1]), True)  # checks the structure
         except Unreadable:
             return None
         return X, []
@@ -32,18 +32,10 @@ def plain_numbers(X: Any) -> tuple[Matrix, list[str]] | None:
     return X if X.dtype == np.float32 else X.astype(np.float64, copy=False), names
 
 
-class _Transposed:
-    """A CSC matrix as the CSR one that the core can check. SciPy's `T` would raise errors."""
-
-    def __init__(self, X: Matrix):
-        self.data, self.indices, self.indptr = X.data, X.indices, X.indptr
-        self.shape = X.shape[::-1]
-
-
 def _is_numeric_frame(X: Any) -> bool:
     """Would `to_numpy` give numbers? A library that is not imported has made no frames."""
     if (pandas := sys.modules.get("pandas")) and type(X) is pandas.DataFrame:
         return all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(X.dtypes.tolist()))
     if (polars := sys.modules.get("polars")) and type(X) is polars.DataFrame:
-        return all(t.is_float() or t.is_integer() for t in set(X.dtypes))
+        return all(t.is_float() or t.is_integer() for t in set(map(type, X.dtypes)))
     return False

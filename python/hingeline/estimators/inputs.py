@@ -13,7 +13,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from hingeline._core import MOST_ROWS, Batch, Unreadable
+from hingeline._core import MOST_ROWS, Batch, Unreadable, same_objects
 from hingeline.engine.rows import Matrix, batch_of, csr_of, stored_values
 from hingeline.estimators.containers import plain_numbers
 from hingeline.io.matrices import check_structure
@@ -83,7 +83,12 @@ def packed_matrix(X: Any) -> Any:
     if not sparse.issparse(X):
         return packed(X)
     index = np.promote_types(np.promote_types(X.indices.dtype, X.indptr.dtype), np.int32)
-    return csr_of(packed(X.data), packed(X.indices, index), packed(X.indptr, index), X.shape[1])
+    parts = packed(X.data), packed(X.indices, index), packed(X.indptr, index)
+    return (
+        X
+        if same_objects(parts, (X.data, X.indices, X.indptr)) and type(X) in _IS_SPARSE
+        else csr_of(*parts, X.shape[1])
+    )
 
 
 def is_single(X: Any) -> bool:

@@ -1,6 +1,5 @@
 """What all the kernel estimators share: checking parameters, and reading examples."""
 
-import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import inf
@@ -13,14 +12,14 @@ from sklearn.utils.validation import column_or_1d
 
 from hingeline._core import Batch, NotFinite
 from hingeline.estimators.inputs import (
-    check_finite,
+    check_finite_quickly,
     finite_doubles,
     read_outputs,
     read_rows,
     read_weights,
 )
 from hingeline.estimators.labels import class_weights
-from hingeline.estimators.parameters import SHARED_RULES, Allowed, check_parameters
+from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 from hingeline.estimators.randomness import generator
 
 
@@ -30,9 +29,8 @@ class KernelModel(BaseEstimator):
     n_features_in_: int
 
     def _check_parameters(self) -> None:
-        owner = next(base for base in type(self).__mro__ if "_rules" in vars(base))
-        rules = {n: (SHARED_RULES | self._rules)[n] for n in inspect.signature(owner).parameters}
-        check_parameters(type(self).__name__, rules, tuple(getattr(self, name) for name in rules))
+        rules, read_values = rules_of(self.__class__)  # type: ignore[arg-type]
+        check_parameters(type(self).__name__, rules, read_values(self))
 
     @contextmanager
     def _training(self) -> Iterator[None]:
@@ -59,7 +57,7 @@ class KernelModel(BaseEstimator):
 
     def _read_rows(self, X: Any, *, reset: bool) -> Batch:
         batch = read_rows(self, X, reset=reset)
-        check_finite(self, batch)  # An infinite distance would not show in an RBF value.
+        check_finite_quickly(self, batch)  # An infinite distance would not show in an RBF value.
         return batch
 
     def _read_y(self, y: Any, n_rows: int) -> np.ndarray:

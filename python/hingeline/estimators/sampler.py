@@ -13,7 +13,7 @@ from hingeline._core import Batch
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import Expansion
 from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, documented, with_sections
-from hingeline.estimators.inputs import check_finite_quickly, read_rows
+from hingeline.estimators.inputs import by_rows, check_finite_quickly, read_as_stored, read_rows
 from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 from hingeline.io.soundness import require
 
@@ -73,13 +73,24 @@ class Sampler(TransformerMixin, BaseEstimator):
         check_finite_quickly(self, batch)
         return batch
 
+    def _needs_rows(self) -> bool:
+        """Does `_learn` look at more than the width and the precision?"""
+        return True
+
+    def _glance(self, X: Any) -> Batch:
+        """Check all of X, but turn only its first row into a batch if it is stored by columns."""
+        self._check_layout(X)
+        X = read_as_stored(self, X, reset=True)
+        check_finite_quickly(self, X if type(X) is Batch else by_rows(X.T))
+        return X if type(X) is Batch else by_rows(X[:1])
+
     @documented(y="None\nIgnored.")
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the map for rows like these."""
         self._check_parameters()
         before = self.__dict__.copy()
         try:
-            self._learn(self._read(X, reset=True))
+            self._learn(self._read(X, reset=True) if self._needs_rows() else self._glance(X))
         except BaseException:
             self.__dict__ = before
             raise

@@ -68,6 +68,9 @@ class RBFSampler(_FourierSampler):
         self.n_components = n_components
         self.random_state = random_state
 
+    def _needs_rows(self) -> bool:
+        return isinstance(self.gamma, str)
+
     def _learn(self, batch: Batch) -> None:
         gamma = scale_gamma(batch) if isinstance(self.gamma, str) else self.gamma
         shape, random = self._shape(batch), generator(self.random_state)
@@ -97,6 +100,9 @@ class SkewedChi2Sampler(_FourierSampler):
         self.skewedness = skewedness
         self.n_components = n_components
         self.random_state = random_state
+
+    def _needs_rows(self) -> bool:
+        return False
 
     def _learn(self, batch: Batch) -> None:
         shape, random = self._shape(batch), generator(self.random_state)
@@ -195,6 +201,9 @@ class PolynomialCountSketch(ClassNamePrefixFeaturesOutMixin, Sampler):
 
     def _shape(self) -> tuple[int, int]:
         return self.degree, self.n_features_in_ + bool(self.coef0)
+
+    def _needs_rows(self) -> bool:
+        return False
 
     def _learn(self, batch: Batch) -> None:
         random = generator(self.random_state)

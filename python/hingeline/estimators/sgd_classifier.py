@@ -140,7 +140,8 @@ class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
         probabilities : ndarray of shape (n_samples, n_classes)
             Rows sum to 1, except after a multilabel y.
         """
-        return probabilities.estimate(self.loss, self.decision_function(X), self._multilabel)
+        scores = self.decision_function(X)
+        return probabilities.estimate(self.loss, scores, self._multilabel, overwrite=True)
 
     @available_if(_gives_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -154,6 +155,5 @@ class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
         -------
         log_probabilities : ndarray of shape (n_samples, n_classes)
         """
-        return probabilities.estimate(
-            self.loss, self.decision_function(X), self._multilabel, log=True
-        )
+        scores = self.decision_function(X)
+        return probabilities.estimate(self.loss, scores, self._multilabel, log=True, overwrite=True)
