@@ -1,7 +1,7 @@
 """Every estimator, method and command against its peer: `python -m bench.wide [PATTERN]`.
 
 Parameters are the defaults. The data sets are repeated to reach a size, and relabelled by random
-projections for 20 and 1,000 classes. Calls are timed by the CPU's clock, and commands by the wall's.
+projections for 20 and 1,000 classes. Calls are given in CPU time, and commands in elapsed time.
 """
 
 import argparse

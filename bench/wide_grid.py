@@ -67,7 +67,8 @@ class Job(NamedTuple):
 
     def __str__(self) -> str:
         classes = f", {self.n_classes:,} {self.labels} classes" if self.n_classes else ""
-        return f"{self.estimator}.{self.method}, {self.n_rows:,} of {self.data}, {self.layout}{classes}"
+        rows = f"{self.n_rows:,} of {self.data}, {self.layout}"
+        return f"{self.estimator}.{self.method}, {rows}{classes}"
 
 
 def _is_feasible(job: Job) -> bool:

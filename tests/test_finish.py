@@ -1,6 +1,5 @@
 """The interior-point method by itself, held to an independent solver's optimum."""
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st

@@ -65,7 +65,7 @@ class StoppingTest:
         return self._finish(lanes, value) if lanes else value
 
     def finish_at_once(self) -> np.ndarray:
-        """Before any epoch. Return the objective, which is infinite in the lanes that must go on."""
+        """Before any epoch. Return the objective, which is infinite in lanes that must go on."""
         return self._finish(list(range(len(self.floor))), np.full(len(self.floor), np.inf))
 
     def _finish(self, lanes: list[int], value: np.ndarray) -> np.ndarray:
