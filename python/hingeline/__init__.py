@@ -13,41 +13,22 @@ if TYPE_CHECKING:
     from hingeline.saving import save as save
 
 _NAMES = {
-    "estimators": (
-        "AdditiveChi2Sampler",
-        "LinearSVC",
-        "LinearSVR",
-        "Nystroem",
-        "LocalSVC",
-        "LocalSVR",
-        "PassiveAggressiveClassifier",
-        "PassiveAggressiveRegressor",
-        "Perceptron",
-        "PolynomialCountSketch",
-        "RBFSampler",
-        "SGDClassifier",
-        "SGDClassifierCV",
-        "SGDOneClassSVM",
-        "SGDRanker",
-        "SGDRegressor",
-        "SGDRegressorCV",
-        "SkewedChi2Sampler",
-        "SVC",
-        "SVR",
-    ),
     "estimators.exchange": ("from_sklearn",),
     "io.svmlight_dump": ("dump_svmlight_file",),
     "io.svmlight_load": ("load_svmlight_file", "load_svmlight_files"),
     "saving": ("load", "save"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     # Lazy, because importing scikit-learn takes a second that the command line does not need.
     if name in _HOMES:
         return getattr(import_module(f"hingeline.{_HOMES[name]}"), name)
+    if name[:1].isupper():
+        return getattr(import_module("hingeline.estimators"), name)
+    if name == "__all__":
+        return sorted([*_HOMES, *import_module("hingeline.estimators").__all__])
     if name == "files":
         return import_module("hingeline.files")
     if name == "__version__":
@@ -56,4 +37,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return __getattr__("__all__")

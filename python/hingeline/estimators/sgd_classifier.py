@@ -56,8 +56,9 @@ class SGDClassifier(CoefNames, HiddenLayerModel, WeightedClassifier):
         "epsilon_insensitive",
         "squared_epsilon_insensitive",
     )
+    _losses: ClassVar = sorted({*CLASSIFICATION_LOSSES, *loss_functions} - {"crammer_singer"})
     _rules: ClassVar = {
-        "loss": one_of(*sorted({*CLASSIFICATION_LOSSES, *loss_functions} - {"crammer_singer"})),
+        "loss": one_of(*_losses),
         "learning_rate": allowed_rates("pa1", "pa2"),
     }
 

@@ -50,9 +50,7 @@ _RULES = {
     "penalty": one_of("l2", "l1", "elasticnet"),
 }
 # The perceptron's optimum is w = 0 under any alpha.
-_CLASSIFIER_LOSS = one_of(
-    *(loss for loss in SGDClassifier.loss_functions if loss != "perceptron"), "multinomial"
-)
+_CLASSIFIER_LOSS = one_of(*(loss for loss in SGDClassifier._losses if loss != "perceptron"))
 _REGRESSOR_LOSS = one_of(*REGRESSION_LOSSES)
 
 _ENTRIES = {
@@ -253,7 +251,16 @@ class SGDClassifierCV(ClassifierMixin, SearchedModel):
         self.positive = positive
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """As `SGDClassifier.decision_function`, of the best model."""
+        """Score each row with the best model.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+        """
         return self._best.decision_function(X)
 
     def _gives_probabilities(self) -> bool:
@@ -265,12 +272,30 @@ class SGDClassifierCV(ClassifierMixin, SearchedModel):
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """As `SGDClassifier.predict_proba`, of the best model."""
+        """The best model's probabilities, if its loss gives any.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+        """
         return self._best.predict_proba(X)
 
     @available_if(_gives_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """As `SGDClassifier.predict_log_proba`, of the best model."""
+        """The logarithms of `predict_proba`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        logarithms : ndarray of shape (n_samples, n_classes)
+        """
         return self._best.predict_log_proba(X)
 
     def __sklearn_tags__(self) -> Tags:
