@@ -29,6 +29,9 @@ typedef struct {
     void *owner;                /* its argument */
 } hl_batch;
 
+void hl_take_rows(const char *matrix, int64_t row_bytes, const int32_t *rows, int64_t count,
+                  char *taken);
+
 /* One of the models that are trained side by side. Lanes live in arrays of doubles. */
 typedef struct {
     double output; /* the positive class, or the column of the targets */

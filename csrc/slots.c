@@ -4,7 +4,7 @@
 
 /* Where a key's slot is, or would be. `far` is never over half full. */
 INLINE int32_t *cell_of(const hl_slots *table, uint32_t key) {
-    if (key < table->n_near) return table->near + key;
+    if (!UNLIKELY(key >= table->n_near)) return table->near + key;
     uint64_t at = key * 0x9e3779b97f4a7c15u >> (__builtin_clzll(table->n_far) + 1);
     while (table->far[at] && (uint32_t)table->keys[table->far[at]] != key)
         at = (at + 1) & (table->n_far - 1);

@@ -14,6 +14,8 @@ from optimum import CLASSIFICATION_LOSSES, REGRESSION_LOSSES, targets_for
 from sklearn.base import clone, is_classifier
 from strategies import CSR, DENSE, LAYOUTS, make_rows, make_targets, make_weights, matrices, seeds
 
+from hingeline.engine.adaptive import AdaptiveLearner
+
 LOSSES = [*CLASSIFICATION_LOSSES, "multinomial", *REGRESSION_LOSSES, "one_class"]
 KINKED = ("hinge", "epsilon_insensitive", "quantile", "one_class")
 every_loss = pytest.mark.parametrize("loss", LOSSES)
@@ -63,10 +65,40 @@ def test_one_pass_follows_the_reference(cpu_path, loss, X, options, seed):
         )
 
 
+@pytest.mark.parametrize("penalty", [None, "elasticnet"])
+@pytest.mark.parametrize("n_classes", [4, 7, 10, 18])
+def test_many_lanes_and_scattered_centres_follow_the_reference(cpu_path, n_classes, penalty):
+    """The centred columns share their low bits with one another and with the rest."""
+    density = np.full(70, 0.15)
+    density[[0, 1, 5, 16, 17, 32, 33, 37, 48, 69]] = 0.8
+    rows, y = make_rows(40, 70, density=density), np.arange(40) * 11 % n_classes
+    model = unshuffled("squared_hinge", penalty=penalty, alpha=0.01)
+    Y = np.where(y[:, None] == np.arange(n_classes), 1.0, -1.0)
+    coef, intercept = Stream(model, 70, n_classes).run(rows, Y, np.ones(40))
+    stream(model, CSR(rows), y)
+    assert_allclose(model.coef_, coef, 1e-6, 1e-8)
+    assert_allclose(model.intercept_, intercept, 1e-6, 1e-8)
+
+
+def test_a_state_that_holds_z_gives_the_same_weights_as_one_that_holds_w():
+    model = unshuffled("hinge", penalty=None)
+    learner = stream(model, X, targets(model, X))._learner
+    arrays = learner.arrays()
+    z = arrays.pop("w") * arrays["scale"] * arrays["root"] / arrays["lane.eta"][:, None]
+    from_file = AdaptiveLearner.from_arrays(arrays | {"z": z}, learner.objective, 12, True)
+    assert_allclose(from_file.weights().coef, learner.weights().coef, 1e-12)
+    state, unpickled = from_file.__getstate__(), object.__new__(AdaptiveLearner)
+    from_file.fields[-6::2] = z
+    del state["keeps_weights"]
+    unpickled.__setstate__(state)
+    assert_allclose(unpickled.weights().coef, learner.weights().coef, 1e-12)
+
+
 @every_loss
+@pytest.mark.parametrize("penalty", [None, "elasticnet"])
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
-def test_batch_boundaries_pickling_and_looking_do_not_matter(loss, layout):
-    model = unshuffled(loss, penalty="elasticnet", alpha=0.01)
+def test_batch_boundaries_pickling_and_looking_do_not_matter(loss, layout, penalty):
+    model = unshuffled(loss, penalty=penalty, alpha=0.01)
     rows, y = layout(X), targets(model, X)
     whole = stream(clone(model), rows, y)
     assert_same_model(stream(clone(model), rows, y, 1), whole)

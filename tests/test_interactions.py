@@ -62,6 +62,24 @@ def test_groups_give_each_product_once(cpu_path, layout, crosses, density):
     assert_allclose(expanded(crosses, layout(X)), expected, 1e-5)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+def test_long_rows_give_polynomial_features(cpu_path, layout):
+    X = np.random.default_rng(0).choice([0, 0, 0, 0.5, -2, 3], (5, 150))
+    assert_array_equal(
+        expanded(2, layout(X)), PolynomialFeatures(include_bias=False).fit_transform(X)
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 54, 1500])
+def test_rows_are_taken_as_numpy_takes_them(dtype, width):
+    random = np.random.default_rng(0)
+    X, rows = random.random((30, width), dtype), random.integers(30, size=50, dtype=np.int32)
+    assert_array_equal(_core.take_rows(Batch(X, False), rows), X[rows], strict=True)
+    with pytest.raises(TypeError, match="out of range"):
+        _core.take_rows(Batch(X, False), rows + 1)
+
+
 def test_unsorted_and_repeated_columns_are_summed_first_and_left_alone():
     X = sparse.csr_array(([1.0, 2, 3], [2, 0, 2], [0, 3]), (1, 3))
     assert_array_equal(expanded(2, X), [[2, 0, 4, 4, 0, 8, 0, 0, 16]])

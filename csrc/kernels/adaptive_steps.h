@@ -97,7 +97,7 @@ INLINE void step_lanes(const hl_batch *batch, const hl_adaptive *model, const Wi
     const int64_t n_lanes = model->n_lanes;
     const double cost = objective->intercept_cost;
     const int together = couples_lanes(loss);
-    const int glances = SPARSE && n_lanes > 2;
+    const int glances = SPARSE && n_lanes > 2; /* else a vector of lanes would be nearly empty */
     step->f[0] = first_product;
     for (int64_t k = 1; k < n_lanes; k++)
         step->f[k] = product(window, coordinates(model, window, k), !glances);

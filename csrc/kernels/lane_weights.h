@@ -68,8 +68,9 @@ INLINE double product(const Window *window, Coordinates c, int with_guests) {
  * home, so nothing is gathered for a lane that turns out not to pull. */
 INLINE void glance(const hl_adaptive *model, const Window *window, int64_t k, double *f) {
     const int64_t last = model->n_lanes - 1, first = HL_COLUMN_FIELDS + 2 * k;
+    /* The second vector of pairs may lie past the home's end, and is then not needed. */
     const int64_t second = k + WIDTH / 2 <= last ? first + WIDTH : first;
-    vec weight = splat(0), stiffness = splat(0), sum = splat(0), other = splat(0);
+    vec weight = splat(0), stiffness = splat(0), sums[2] = {{0}};
     for (int u = 0; u < WIDTH && !hl_keeps_weights(&model->objective); u++) {
         const hl_stream_lane *lane = model->scalars + fewer(k + pair_at(u), last);
         weight[u] = lane->weight, stiffness[u] = stiffness_of(lane);
@@ -80,10 +81,10 @@ INLINE void glance(const hl_adaptive *model, const Window *window, int64_t k, do
             const double *home = window->homes[e + u];
             Pair state;
             split_pairs(load(home + first), load(home + second), &state.first, &state.second);
-            *(u ? &other : &sum) +=
+            sums[u] +=
                 window->x[e + u] * weights(state, splat(field_of(window, HL_SCALE)[e + u]), by);
         }
-    sum += other;
+    const vec sum = sums[0] + sums[1];
     for (int u = 0; u < WIDTH; u++)
         if (k + pair_at(u) <= last) f[k + pair_at(u)] += sum[u];
 }

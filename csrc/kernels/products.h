@@ -87,6 +87,19 @@ static hl_status crossed_sizes(const hl_batch *batch, const hl_crosses *crosses,
     return HL_OK;
 }
 
+/* A bit for each of 64 entries from `first` on that is to be kept. */
+INLINE uint64_t kept_entries(Row x, int64_t first, int keeps_zeros) {
+    const int64_t count = fewer(x.size - first, 64);
+    if (keeps_zeros) return UINT64_MAX >> (64 - count);
+    uint64_t bits = 0;
+    for (int64_t e = 0; e < count; e += WIDTH) {
+        const value_t *from = x.values + first + e;
+        const vec values = e + WIDTH <= count ? load_any(from) : load_first(from, count - e);
+        bits |= bits_of((vec_mask)(values != 0)) << e;
+    }
+    return bits;
+}
+
 /* Write the row's own entries and sort them, turning the counts in starts + 1 into starts. */
 INLINE void take_entries(const hl_crosses *crosses, Row x, Grouped row, hl_crossed out,
                          int64_t at) {
@@ -94,19 +107,22 @@ INLINE void take_entries(const hl_crosses *crosses, Row x, Grouped row, hl_cross
         const int64_t count = row.starts[g];
         row.starts[g] = start, start += count;
     }
-    for (int64_t e = 0; e < x.size; e++) {
-        if (out.indices && x.values[e] == 0) continue;
-        const int64_t index = cell_column(x, e), to = row.starts[1 + group_of(crosses, index)]++;
-        row.keys[to] = key_of(crosses, index);
-        if (out.indices) out.indices[at] = row.keys[to];
-        ((value_t *)out.values)[at++] = row.values[to] = x.values[e];
-        if (!crosses->groups) row.codes[to] = code_of(row.keys[to]);
-        else if (out.indices) {
-            uint64_t later = row.codes[to] = crosses->followers[index];
-            for (int64_t r = 2; r <= crosses->degree; r++)
-                row.codes[(r - 1) * row.room + to] = later = later * (row.codes[to] + r - 1) / r;
+    for (int64_t first = 0; first < x.size; first += 64)
+        EACH_BIT (kept_entries(x, first, !out.indices), bit) {
+            const int64_t e = first + bit;
+            const int64_t index = cell_column(x, e),
+                          to = row.starts[1 + group_of(crosses, index)]++;
+            row.keys[to] = key_of(crosses, index);
+            if (out.indices) out.indices[at] = row.keys[to];
+            ((value_t *)out.values)[at++] = row.values[to] = x.values[e];
+            if (!crosses->groups) row.codes[to] = code_of(row.keys[to]);
+            else if (out.indices) {
+                uint64_t later = row.codes[to] = crosses->followers[index];
+                for (int64_t r = 2; r <= crosses->degree; r++)
+                    row.codes[(r - 1) * row.room + to] = later =
+                        later * (row.codes[to] + r - 1) / r;
+            }
         }
-    }
 }
 
 typedef struct {

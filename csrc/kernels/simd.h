@@ -37,13 +37,14 @@ INLINE vec choose_by_mask(vec_mask mask, vec a, vec b) {
     return (vec)((mask & (vec_mask)a) | (~mask & (vec_mask)b));
 }
 
+/* Only the signs count. */
 INLINE uint64_t bits_of(vec_mask mask) {
 #if WIDTH == 8
     return _mm512_movepi64_mask((__m512i)mask);
 #elif defined(X86)
     return X86(movemask)((vec)mask);
 #else
-    return (mask[0] & 1) | (mask[1] & 2);
+    return (mask[0] < 0) | (mask[1] < 0) << 1;
 #endif
 }
 

@@ -109,9 +109,10 @@ static int64_t note_places(const hl_adaptive *model, int64_t count) {
     while (mask < count) mask += mask + 1;
     for (int64_t e = 0; e < count;) {
         const int64_t j = model->centred[e];
-        if (model->places[j & mask] && mask < model->n_columns)
-            clear_places(model, mask, e), mask += mask + 1, e = 0;
-        else model->places[j & mask] = (int32_t)((j & ~mask) + ++e);
+        if (model->places[j & mask] && mask < model->n_columns) { /* start anew with one more bit */
+            clear_places(model, mask, e);
+            mask += mask + 1, e = 0;
+        } else model->places[j & mask] = (int32_t)((j & ~mask) + ++e);
     }
     return mask;
 }
@@ -174,7 +175,8 @@ INLINE void seat(const hl_adaptive *model, const Window *window, Span span, uint
     if (window->n_resident) {
         for (int u = 0; u < WIDTH; u++) cells[u] = model->places[span.columns[u] & window->mask];
         const vec_mask places = PLACE(cells, columns, window->mask);
-        const uint64_t residents = present & bits_of(~places & (places - window->mask));
+        const vec_mask in_range = ~places & (places - window->mask); /* by its sign */
+        const uint64_t residents = present & bits_of(in_range);
         store(window->tamed + *n_queued, compress(span.values, residents));
         store_words(window->queue + *n_queued, compress((vec)places, residents));
         *n_queued += count_bits(residents), present ^= residents;

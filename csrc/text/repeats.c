@@ -32,17 +32,18 @@ INLINE int64_t sum_repeats(int32_t *indptr, int64_t n_rows, int32_t *indices, vo
         if (kept == e && plainly_distinct(indices + e, end - e)) kept = e = end;
         const int shift = __builtin_clzll(end - e > SMALLEST_TABLE / 2 ? size : SMALLEST_TABLE) + 1;
         for (; e < end; e++) {
-            uint64_t cell = indices[e] * 0x9e3779b97f4a7c15u >> shift;
-            while (table[cell] > first && indices[table[cell] - 1] != indices[e])
+            const int32_t index = indices[e];
+            uint64_t cell = index * 0x9e3779b97f4a7c15u >> shift;
+            while (UNLIKELY(table[cell] > first) && indices[table[cell] - 1] != index)
                 cell = (cell + 1) & UINT64_MAX >> shift;
-            if (table[cell] > first) {
+            if (UNLIKELY(table[cell] > first)) {
                 if (single_precision)
                     floats[table[cell] - 1] =
                         clip((double)floats[table[cell] - 1] + floats[e], -FLT_MAX, FLT_MAX);
                 else doubles[table[cell] - 1] += doubles[e];
                 continue;
             }
-            indices[kept] = indices[e];
+            indices[kept] = index;
             if (single_precision) floats[kept] = floats[e];
             else doubles[kept] = doubles[e];
             table[cell] = ++kept;

@@ -56,6 +56,7 @@ ESTIMATORS = {
     "dual-one-class": estimator("SGDOneClassSVM", X, Y),
     "adaptive-balanced": estimator("SGDClassifier", X, GRADES, True, class_weight="balanced"),
     "adaptive-targets": estimator("SGDRegressor", WIDE, np.c_[Y, GRADES], True, penalty="l1"),
+    "adaptive-unpenalised": estimator("SGDClassifier", X, GRADES, True, penalty=None),
     "adaptive-ranker": estimator("SGDRanker", X, GRADES),
     "scheduled-averaged": estimator(
         "SGDRegressor", X, Y, average=10, random_state=np.random.RandomState(0), **SCHEDULE

@@ -86,3 +86,22 @@ def chi2_waves(Batch batch not None, heights, double interval):
     with nogil:
         batch.c.kernels.chi2_waves(&batch.c, by_step, n_steps, interval, results, places)
     return values, columns
+
+
+cdef extern from "hingeline.h" nogil:
+    void hl_take_rows(const char *, int64_t, const int32_t *, int64_t, char *)
+
+
+def take_rows(Batch batch not None, rows):
+    """batch.matrix[rows], for a dense batch and int32 rows."""
+    cdef Pins pins = Pins.__new__(Pins)
+    if batch.sparse:
+        raise Unreadable("the rows are sparse")
+    cdef const int32_t *chosen = pins.indices(rows, batch.c.n_rows)
+    cdef int64_t count = pins.size
+    taken = empty((count, batch.c.n_columns), "f4" if batch.single_precision else "f8")
+    cdef char *out = <char *>pins.pin(taken, FLOAT32 | FLOAT64 | WRITABLE, 0)
+    cdef int64_t row_bytes = batch.c.n_columns * pins.last.itemsize
+    with nogil:
+        hl_take_rows(<const char *>batch.c.values, row_bytes, chosen, count, out)
+    return taken

@@ -141,6 +141,12 @@ class AdaptiveLearner:
         learner.core.train(batch, lanes, settings.shuffle, 0 if seeds is None else seeds[0], long)
         return learner
 
+    def revisit(self, batch: Batch, lanes: np.ndarray) -> None:
+        """Step in place through rows that `update` has had, and so are checked and measured."""
+        order = np.arange(batch.n_rows, dtype=np.int32)
+        batch = without_repeated_columns(batch)
+        self.core.follow(batch, lanes, order, None, (-np.inf, np.inf), True)
+
     def average_from(self, row: float) -> None:
         self.stream[_STREAM["average_from"]] = row
 

@@ -7,7 +7,7 @@ import numpy as np
 from hingeline._core import Batch, NotFinite
 from hingeline.engine import principal, row_losses, scheduled, solve
 from hingeline.engine.adaptive import AdaptiveLearner
-from hingeline.engine.expansion import MappedRows, spread
+from hingeline.engine.expansion import MappedRows, spread, visiting_order
 from hingeline.engine.geometry import Targets, describe_targets
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
 from hingeline.engine.problem import Fit, Learner, Problem, Weights, check_range
@@ -60,9 +60,13 @@ class _RowRule:
         )
 
     def epoch(self, settings: Settings, seed: int) -> None:
-        self.learner = self.mapped.sweep(
-            self.learner, self.lanes, settings, self.rows, seed, self.step
-        )
+        if self.step > 1 and isinstance(self.learner, AdaptiveLearner):
+            for block in self.mapped.blocks(visiting_order(self.rows, settings, seed)):
+                self.learner.revisit(block, self.lanes)
+        else:
+            self.learner = self.mapped.sweep(
+                self.learner, self.lanes, settings, self.rows, seed, self.step
+            )
         self.step += len(self.rows)
 
     def weights(self) -> Weights:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline._core import Batch
+from hingeline._core import Batch, take_rows
 
 Matrix = Any  # an ndarray, or a CSR matrix
 
@@ -32,7 +32,9 @@ def in_precision(batch: Batch, dtype: Any) -> Batch:
 def take(batch: Batch, rows: np.ndarray | slice) -> Batch:
     """These rows, with their targets and weights."""
     targets, weights = (None if a is None else a[rows] for a in (batch.targets, batch.weights))
-    return Batch(batch.matrix[rows], batch.sparse).label(targets, weights)
+    listed = isinstance(rows, np.ndarray) and rows.dtype == np.int32 and not batch.sparse
+    matrix = take_rows(batch, np.ascontiguousarray(rows)) if listed else batch.matrix[rows]
+    return Batch(matrix, batch.sparse).label(targets, weights)
 
 
 def runs(batch: Batch, height: int) -> Iterator[tuple[slice, Batch]]:
