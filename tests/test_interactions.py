@@ -77,7 +77,7 @@ def test_rows_are_taken_as_numpy_takes_them(dtype, width):
     X, rows = random.random((30, width), dtype), random.integers(30, size=50, dtype=np.int32)
     assert_array_equal(_core.take_rows(Batch(X, False), rows), X[rows], strict=True)
     with pytest.raises(TypeError, match="out of range"):
-        _core.take_rows(Batch(X, False), rows + 1)
+        _core.take_rows(Batch(X, False), np.int32([0, 30]))
 
 
 def test_unsorted_and_repeated_columns_are_summed_first_and_left_alone():
