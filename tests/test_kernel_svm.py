@@ -21,7 +21,7 @@ from strategies import CSR, DENSE, LAYOUTS, make_weights
 
 import hingeline
 from hingeline import SVC, SVR, LocalSVC, LocalSVR
-from hingeline.engine import machine, platt
+from hingeline.engine import arrays, machine, platt, small_classes
 
 KERNELS = [
     {"kernel": "rbf"},
@@ -196,7 +196,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(cls, message):
 
 
 def test_a_problem_beyond_memory_is_refused_at_once(monkeypatch):
-    monkeypatch.setattr(machine, "physical_memory", lambda: 2**30)
+    monkeypatch.setattr(arrays, "physical_memory", lambda: 2**30)
     rows = np.zeros((20_000, 1))
     with pytest.raises(MemoryError, match=r"needs 3\.0 GB.*built-in kernel"):
         SVR(kernel=lambda A, B: pytest.fail("was called")).fit(rows, rows[:, 0])
@@ -260,3 +260,28 @@ def test_boston_scores_as_in_scikit_learn(real_data):
         for model in models
     )
     assert ours == pytest.approx(theirs, rel=0.01)
+
+
+@pytest.mark.parametrize("n_rows", [60, 700])
+def test_a_lopsided_kernel_matrix_trains_as_its_symmetric_part(n_rows):
+    X, y = waves(n_rows, 2)
+    K, noise = X @ X.T, np.random.default_rng(0).random((n_rows, n_rows))
+    model = SVC(kernel="precomputed", tol=1e-6, max_iter=10**6)
+    actual = model.fit(K + noise - noise.T, y).decision_function(K)
+    assert_allclose(actual, model.fit(K, y).decision_function(K), atol=1e-4)
+
+
+@pytest.mark.parametrize("steps", [3, 4096])
+@pytest.mark.parametrize("kernel", ["rbf", "precomputed"])
+def test_many_small_classes_are_solved_together_as_apart(monkeypatch, kernel, steps):
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((90, 4)), random.permutation(np.arange(90) % 11 % 8)
+    X = np.exp(X @ X.T / 4) if kernel == "precomputed" else X
+    weights = random.integers(0, 3, 90) * (y != 5)
+    model = SVC(kernel=kernel, tol=1e-9, probability=True, random_state=0)
+    apart = clone(model).set_params(max_iter=10**9).fit(X, y, weights)
+    monkeypatch.setattr(small_classes, "_MOST_STEPS", steps)
+    model.fit(X, y, weights)
+    assert_allclose(model.dual_coef_, apart.dual_coef_, atol=1e-6)
+    assert_allclose(model.intercept_, apart.intercept_, atol=1e-6)
+    assert_allclose(model.predict_proba(X), apart.predict_proba(X), atol=1e-5)

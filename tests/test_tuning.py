@@ -12,7 +12,8 @@ from scipy import sparse
 
 import hingeline
 from hingeline import cli
-from hingeline.files import InputError, race, steps, train, tune
+from hingeline.engine import arrays
+from hingeline.files import InputError, race, train, tune
 from hingeline.files.feeds import HoldOut
 from hingeline.files.linear_student import LinearStudent
 
@@ -131,11 +132,8 @@ def test_halving_keeps_the_work_small_and_the_defaults_in(here, monkeypatch):
     assert {candidate.rows[-1] for candidate in kept} == {10_000}
 
 
-def test_the_result_does_not_depend_on_the_threads(classes, monkeypatch):
-    results = []
-    for n_cores in 1, 4:
-        monkeypatch.setattr(race, "available_cores", lambda n=n_cores: n)
-        results.append([vars(candidate) for candidate in tune(classes).ranking])
+def test_the_result_does_not_depend_on_the_threads(classes):
+    results = [list(map(vars, tune(classes, threads=n).ranking)) for n in (1, 4)]
     assert results[0] == results[1]
 
 
@@ -220,7 +218,7 @@ def test_refusals_leave_the_old_model(classes, here, options, message):
 
 
 def test_all_candidates_must_fit_in_memory(classes, monkeypatch):
-    monkeypatch.setattr(steps, "physical_memory", lambda: 50_000)
+    monkeypatch.setattr(arrays, "physical_memory", lambda: 50_000)
     train(classes, passes=1)
     with pytest.raises(InputError, match="and 16 candidates need"):
         tune(classes)
@@ -277,7 +275,7 @@ def test_a_plot_that_cannot_be_made_is_refused_first(classes, here, capfd, monke
         monkeypatch.delitem(sys.modules, module)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, _, err = command(capfd, f"{name} a.svm -f m --plot p.png")
-    assert status == 1 and 'pip install ".[plot]"' in err
+    assert status == 1 and 'pip install "hingeline[plot]"' in err
     assert not (here / "m").exists()
 
 
