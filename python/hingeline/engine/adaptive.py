@@ -150,6 +150,11 @@ class AdaptiveLearner:
             learner.core.train(batch, lanes, settings.shuffle, seed, long)
         return learner
 
+    def revisit(self, batch: Batch, lanes: np.ndarray) -> None:
+        """Step in place through rows that `update` has had, and so are checked and measured."""
+        order = np.arange(batch.n_rows, dtype=np.int32)
+        self.follow(without_repeated_columns(batch), lanes, order, revisits=True)
+
     def _may_shard(self, batch: Batch, n_threads: int) -> bool:
         plain = n_threads > 1 and self.layer is None and batch.pairs is None
         return plain and fair_shards(self.n_rows + batch.n_rows, batch.n_columns) > 1
