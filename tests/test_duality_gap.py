@@ -13,6 +13,8 @@ from strategies import CSR, DENSE, LAYOUTS, make_rows, make_targets, make_weight
 
 from hingeline import LinearSVC, LinearSVR
 
+pytestmark = pytest.mark.usefixtures("either_route")
+
 X = make_rows(100, 6, density=0.7)
 MODELS = [
     LinearSVC(),

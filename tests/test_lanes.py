@@ -14,6 +14,8 @@ from strategies import CSR, DENSE, LAYOUTS, make_rows, make_targets, make_weight
 from hingeline import LinearSVC, LinearSVR
 from hingeline.engine import solve
 
+pytestmark = pytest.mark.usefixtures("either_route")
+
 X = make_rows(280, 7, density=0.7)
 either_layout = pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
 

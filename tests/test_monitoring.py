@@ -17,6 +17,8 @@ from strategies import CSR, DENSE, make_rows, make_targets, make_weights
 from hingeline import LinearSVC, LinearSVR, SGDRanker
 from hingeline.engine import solve
 
+pytestmark = pytest.mark.usefixtures("by_epochs")
+
 X = make_rows(260, 30, density=0.8)
 NOISY = X + make_rows(*X.shape, seed=3)
 y = make_targets(NOISY, 3)

@@ -22,6 +22,8 @@ from hingeline.engine.problem import make_lanes
 from hingeline.engine.settings import Objective
 from hingeline.estimators.labels import find_classes
 
+pytestmark = pytest.mark.usefixtures("by_epochs")
+
 X = make_rows(600, 6, density=0.8)
 
 

@@ -11,6 +11,8 @@ from models import TASKS, assert_same_model, assert_unchanged, classifier
 from numpy.testing import assert_equal
 from strategies import CSR, DENSE, make_rows, make_targets
 
+pytestmark = pytest.mark.usefixtures("by_epochs")
+
 
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
 @pytest.mark.parametrize(
