@@ -83,6 +83,10 @@ class Replica:
     def sweep(self, shard: Sequence[Rows], plan: Plan, number: int) -> Sums:
         """Step the shard's duals, and return its term of the merge. This replica stays as it is."""
         share = sum(len(rows.order) for rows in shard) / plan.n_rows
+        return self.sweep_stream(shard, share, plan, number)
+
+    def sweep_stream(self, shard: Iterable[Rows], share: float, plan: Plan, number: int) -> Sums:
+        """The same for rows that come one part after another, and are this share of all."""
         own = self._with_own("scalars", *_ARRAYS)
         own.scalars[_WEIGHTS] /= share
         for part, (batch, order, duals) in enumerate(shard):
