@@ -158,6 +158,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
     _goal(parser)
     add = _passes(parser)
     add("--exact", "find the optimum, as LinearSVC and LinearSVR do")
+    add("--scheduler", "find it on this Dask cluster, whose workers read the files", "ADDRESS")
     add("--holdout_off", "hold out nothing, which is the default")
     add("--early_terminate", "stop after N passes without a better hold-out loss (3)", "N", int)
     add("--checkpoint", "save the state of the run here, once a minute", "FILE")

@@ -65,6 +65,14 @@ def _own_up(model: files.FileModel, quiet: bool) -> None:
         complain(f"skipped {model.summary['skipped_lines']:,} bad lines.")
 
 
+def _train_on_cluster(paths: list[str], **options: Any) -> files.FileModel:
+    try:
+        from hingeline.dask import train
+    except ModuleNotFoundError as error:
+        raise InputError(str(error)) from None
+    return train(paths, **options)
+
+
 def train(
     quiet: bool = False, testonly: bool = False, plot: str | None = None, **options: Any
 ) -> None:
@@ -76,13 +84,16 @@ def train(
         pictures.check_plot(plot, paths, options)
     if "model" in options:
         options["model"] = _load(options["model"], _text_outputs(options))
+    if testonly and "scheduler" in options:
+        raise InputError("--scheduler is for training, and -t does none.")
     if testonly:
         return _test(paths, quiet, **options)
     for name in {"form", "allow_unseen_labels"} & options.keys():
         raise InputError(
             f"{flag(options[name] if name == 'form' else name)} goes with -t, or with predict."
         )
-    model = files.train(paths, verbose=not quiet, **options)
+    learn = _train_on_cluster if "scheduler" in options else files.train
+    model = learn(paths, verbose=not quiet, **options)
     _own_up(model, quiet)
     if plot:
         pictures.plot_training(plot, model)

@@ -81,8 +81,8 @@ def measure(batch: Batch, frame: Frame, rows: np.ndarray, n_threads: int = 1) ->
 
 def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
     """Centres need only be near the bulk of the values, so a sample of the rows decides them."""
-    frame = plain_frame(batch)
     if not batch.sparse:
+        frame = plain_frame(batch)
         size = int(np.clip(_SAMPLE_VALUES // batch.n_columns, 32, _SAMPLE))
         values = np.sort(
             batch.matrix[rows[:: -(-len(rows) // size)]].T.astype(np.float64, order="C")
@@ -91,7 +91,15 @@ def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
         bulk = values[:, values.shape[1] // 8 : values.shape[1] - values.shape[1] // 8]
         frame.centres[: batch.n_columns] = bulk[:, 0] + (bulk - bulk[:, :1]).mean(axis=1)
         return frame
-    sample = measure(batch, frame, rows[:: -(-len(rows) // _SAMPLE)].copy())
+    return sparse_frame(batch, sample_moments(batch, rows))
+
+
+def sample_moments(batch: Batch, rows: np.ndarray) -> Moments:
+    return measure(batch, plain_frame(batch), rows[:: -(-len(rows) // _SAMPLE)].copy())
+
+
+def sparse_frame(batch: Batch, sample: Moments) -> Frame:
+    frame = plain_frame(batch)
     common = np.flatnonzero(sample.density > 0.5)
     share = sample.mean[common] ** 2 / (sample.square[common] + 1e-300)
     if (share / (1 + 1e-9 - share)).sum() > _WORST_OFFSETS:

@@ -49,6 +49,8 @@ def _is_attribute(cls: type, name: str) -> bool:
 
 
 def _encode(encoder: Encoder, model: Any, path: str) -> dict[str, Any]:
+    if type(model).__module__ == "hingeline.dask.estimators":
+        model = model.to_local()
     cls = type(model)
     if cls is not _class_named(cls.__name__):
         raise TypeError(

@@ -1,0 +1,115 @@
+"""The dual rule on shards that keep their rows, without Dask."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from optimum import targets_for
+from sklearn.base import clone
+from strategies import CSR, DENSE, make_rows, make_targets, make_weights
+
+from bench.shards_in_process import InProcess
+from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDRegressor
+from hingeline.engine.blocks import _pooled
+from hingeline.engine.geometry import Targets
+from hingeline.engine.losses import make_loss
+from hingeline.engine.remote_shard import RemoteShard
+
+X = make_rows(800, 6, density=0.8) * [1, 100, 1, 0.1, 1, 1] + [0, 0, 30, 0, 0, 0]
+CUTS = {"even": [200, 400, 600], "unequal": [1, 10, 100]}
+MODELS = [
+    SGDClassifier(alpha=1e-3),
+    SGDClassifier(loss="log_loss", penalty="elasticnet", alpha=1e-2),
+    SGDRegressor(positive=True),
+    SGDRegressor(loss="poisson"),
+    LinearSVC(tol=1e-3, fit_intercept=False),
+    LinearSVC(tol=1e-3, penalty="l1", intercept_scaling=1.0),
+    LinearSVR(tol=1e-3, C=0.1),
+]
+
+
+def optimum(model, X, y, weights=None):
+    exact = clone(model).set_params(tol=1e-6, max_iter=5000, random_state=0)
+    return exact.fit(X, y, sample_weight=weights).history_["objective"][-1]
+
+
+def in_shards(model, X, y, cuts, weights=None):
+    return InProcess(clone(model).set_params(random_state=0), X, y, cuts, weights)
+
+
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+@pytest.mark.parametrize("cuts", CUTS)
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+def test_sorted_shards_reach_the_optimum(model, cuts, layout):
+    y, weights = targets_for(model, X), make_weights(len(X)) + 0.1
+    order = np.argsort(y)
+    fit = in_shards(model, layout(X[order]), y[order], CUTS[cuts], weights).fit()
+    assert fit.converged
+    best = optimum(model, X[order], y[order], weights)
+    assert_allclose(fit.history["objective"][-1], best, rtol=5e-3)
+    if fit.duality_gap is not None:
+        assert fit.history["objective"][-1] - fit.duality_gap <= best * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("multi_class", ["ovr", "crammer_singer"])
+def test_the_duality_gap_is_a_close_bound(multi_class):
+    rows, model = make_rows(600, 5), LinearSVC(C=0.05, multi_class=multi_class)
+    y = make_targets(rows, 3)
+    fit, best = in_shards(model, rows, y, [100, 400]).fit(), optimum(model, rows, y)
+    assert best * 0.99 < fit.history["objective"][-1] - fit.duality_gap <= best * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+@pytest.mark.parametrize("model", [MODELS[0], MODELS[1], MODELS[5]], ids=repr)
+@pytest.mark.parametrize("mishap", ["lost", "repeated"])
+def test_a_shard_may_lose_its_duals_or_sweep_twice(model, layout, mishap):
+    y = make_targets(X, 3)
+    shards, calls = in_shards(model, layout(X), y, CUTS["even"]), []
+    reduce = shards.reduce
+
+    def unreliable(merge, method, *values):
+        calls.append(method)
+        if method is RemoteShard.sweep and calls.count(method) in (2, 5):
+            if mishap == "lost":
+                shards.shards[1] = pickle.loads(pickle.dumps(shards.shards[1]))
+            else:
+                method(shards.shards[1], *values)
+        return reduce(merge, method, *values)
+
+    shards.reduce = unreliable
+    fit = shards.fit()
+    assert fit.converged and calls.count(RemoteShard.restamp) == 2
+    assert_allclose(fit.history["objective"][-1], optimum(model, X, y), rtol=3e-3)
+
+
+def test_messages_do_not_grow_with_the_rows():
+    sizes = []
+    for rows in X, np.tile(X, (20, 1)):
+        model = SGDClassifier(max_iter=3, tol=None)
+        (shards := in_shards(model, rows, make_targets(rows, 3), [len(rows) // 2])).fit()
+        sizes.append(shards.n_bytes)
+    assert sizes[1] < 1.01 * sizes[0]
+
+
+def test_more_lanes_than_one_group_holds():
+    rows, model = make_rows(700, 3), SGDClassifier(loss="squared_hinge", alpha=0.1)
+    y = np.arange(700) % 70
+    fit = in_shards(model, rows, y, [350]).fit()
+    assert_allclose(fit.history["objective"][-1], optimum(model, rows, y), rtol=2e-3)
+
+
+def test_blocks_of_one_value_are_measured_in_the_targets_units():
+    blocks = [Targets(*np.array([[10.0], [value], [0], [10]])) for value in (0, 2e-6)]
+    assert_allclose(_pooled(blocks, make_loss("squared_error")).constant_loss, 1e-11)
+
+
+@pytest.mark.parametrize("name", ["adult", "california", "sms"])
+def test_raw_data_sorted_by_label(real_data, name):
+    data = real_data(name)
+    order = np.argsort(data.y, kind="stable")[::4]
+    model = SGDRegressor() if data.task == "regression" else SGDClassifier()
+    rows, y = data.X[order], data.y[order]
+    fit = in_shards(model, rows, y, len(y) * np.arange(1, 4) // 4).fit()
+    alone = model.set_params(random_state=0).fit(rows, y)
+    assert fit.history["objective"][-1] < 1.005 * alone.history_["objective"][-1]
