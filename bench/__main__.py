@@ -24,6 +24,7 @@ SUITES = {
     "threads": "Two threads, against one and against Snap ML on two",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
+    "cluster": "Four Dask workers, against dask-ml's Incremental over scikit-learn",
     "tune": "tune with 16 candidates, against one train",
 }
 

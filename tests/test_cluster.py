@@ -64,7 +64,7 @@ def test_the_duality_gap_is_a_close_bound(multi_class):
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[1], MODELS[5]], ids=repr)
 @pytest.mark.parametrize("mishap", ["lost", "repeated"])
 def test_a_shard_may_lose_its_duals_or_sweep_twice(model, layout, mishap):
-    y = make_targets(X, 3)
+    y = np.digitize(targets_for(SGDRegressor(), X), [0.5, 1.5])
     shards, calls = in_shards(model, layout(X), y, CUTS["even"]), []
     reduce = shards.reduce
 

@@ -8,7 +8,6 @@ from typing import Any
 import dask
 import numpy as np
 from dask import array as da
-from dask.core import flatten
 from distributed import Future, futures_of
 from scipy import sparse
 
@@ -35,12 +34,12 @@ def _cut(block: Any, start: int, stop: int) -> Any:
 
 
 class Blocks:
-    """A collection's blocks of rows on the cluster, and where each begins."""
+    """A persisted collection's blocks of rows. `held` lists the futures to be released."""
 
     def __init__(self, workers: Workers, collection: Any, held: list[Future]):
         self.workers, self.held = workers, held
-        by_key = {future.key: future for future in futures_of(collection)}
-        self.futures = [by_key[key] for key in flatten(collection.__dask_keys__())]
+        self.futures = sorted(futures_of(collection), key=lambda future: future.key[1])
+        held += self.futures
         self._heights = collection.chunks[0] if isinstance(collection, da.Array) else (np.nan,)
 
     def _submit(self, function: Callable[..., Any], *values: Any) -> Future:
@@ -109,9 +108,10 @@ def gather_shards(
         raise ValueError(f"X must have two dimensions, not {X.ndim}.")
     held: list[Future] = []
     try:
-        persisted = workers.client.persist(list(lazy.values()))
-        held += [future for collection in persisted for future in futures_of(collection)]
-        given |= {name: Blocks(workers, c, held) for name, c in zip(lazy, persisted, strict=True)}
+        for arrays in True, False:  # together, to share work, but Dask cannot mix the two kinds
+            if names := [name for name, c in lazy.items() if isinstance(c, da.Array) == arrays]:
+                persisted = workers.client.persist([lazy[name] for name in names])
+                given |= zip(names, [Blocks(workers, c, held) for c in persisted], strict=True)
         bounds = given["X"].bounds()
         if not len(filled := np.flatnonzero(np.diff(bounds))):
             raise ValueError("X has no rows.")

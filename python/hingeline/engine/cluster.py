@@ -20,7 +20,7 @@ from hingeline.engine.settings import Settings
 from hingeline.engine.shards import Plan, ShardedDual, Sums, add
 
 _MEMORY = 0.5  # of the residuals, from one round to the next
-_BOLD_ROUNDS = 10  # after which a change of kappa is half as large, so that it settles
+_BOLD_ROUNDS = 20  # after which a change of kappa is half as large, so that it settles
 # Shards that move their own centres start faster, but then settle short of the optimum.
 _ROAMING_ROUNDS = 3
 _AGREEMENT = 0.1  # the most that their spread may be of w's size, both squared, if they are to roam

@@ -22,7 +22,7 @@ from hingeline.engine.arrays import aligned_copy
 
 _WEIGHTS = [_core.DUAL_SCALARS.index(name) for name in ("positive_weight", "negative_weight")]
 _LOSSES = [_core.DUAL_SCALARS.index(name) for name in ("loss", "loss_gap")]
-_ACTIVE, _B = map(_core.DUAL_SCALARS.index, ("active", "b"))
+_ACTIVE, _B, _KAPPA = map(_core.DUAL_SCALARS.index, ("active", "b", "kappa"))
 # What a sweep changes.
 _ARRAYS = ("w", "z", "mean", "centre", "momentum")
 _SCALARS = [
@@ -128,13 +128,14 @@ class Replica:
         return own.w
 
     def distance(self, term: Sums, share: float) -> np.ndarray:
-        """By lane, |w' - w|^2 in the stiffness, where `term` is that share of a replica with w'."""
+        """By lane, |w' - w|_D^2, where `term` is that share of a replica with w'."""
         n_lanes, stiffness = len(self.lanes), np.nan_to_num(self.stiffness, posinf=0)
         moves = term[1 + _ARRAYS.index("w")] / share - self.w
         slots = slice(len(stiffness) - 1) if self.frame.slots is None else self.frame.columns
         moves = (moves.T if self.side_by_side else moves)[:n_lanes, slots]
         b_moves = (term[0][_SCALARS.index(_B)] / share - self.scalars[_B])[:n_lanes]
-        return np.einsum("kj,kj,j->k", moves, moves, stiffness[:-1]) + b_moves**2 * stiffness[-1]
+        square = np.einsum("kj,kj,j->k", moves, moves, stiffness[:-1]) + b_moves**2 * stiffness[-1]
+        return self.scalars[_KAPPA, :n_lanes] * square
 
 
 class ShardedDual:
