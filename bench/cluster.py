@@ -22,6 +22,7 @@ N_WORKERS, N_PARTITIONS = 4, 16
 NEAR = 5e-3  # of the single machine's objective
 ACCURACY_SLACK = 1e-3
 MOST_PASSES = 40
+MOST_ROWS = 150_000  # for the counts
 COUNTED = [
     ("covertype-binary", "shuffled"),
     ("covertype-binary", "file order"),
@@ -29,7 +30,7 @@ COUNTED = [
     ("adult", "shuffled"),
     ("adult", "sorted by label"),
     ("california", "sorted by label"),
-    ("imdb", "shuffled"),
+    ("sms", "shuffled"),
 ]
 
 
@@ -68,12 +69,13 @@ def race(client: Any, name: str, quick: bool) -> Iterator[Row]:
     converged = seconds(partial(default.fit, *rows))
 
     peer = Incremental(linear_model.SGDClassifier(random_state=0), random_state=0)
-    clone(peer).partial_fit(*rows, classes=classes)  # so that the workers have imported it
+    # The workers import it now. With the same seed, Dask would later reuse this pass's result.
+    clone(peer).set_params(estimator__random_state=1).partial_fit(*rows, classes=classes)
     times, scores = [], [0.0]
     while scores[-1] < goal and len(times) < (5 if quick else MOST_PASSES):
         times.append(seconds(partial(peer.partial_fit, *rows, classes=classes)))
         scores.append(peer.estimator_.score(X_test, y_test))
-    theirs = min(times) * len(times)
+    theirs = sum(times)
     note = (
         f"accuracy {accuracy:.4f} after {n_rounds} rounds, against {max(scores):.4f} after "
         f"{len(times)} passes ({scores[1]:.4f} after one)"
@@ -103,7 +105,7 @@ def counts(name: str, order: str, shard_counts: list[int], quick: bool) -> Itera
         "shuffled": np.random.default_rng(0).permutation(len(data.y)),
         "file order": np.arange(len(data.y)),
         "sorted by label": np.argsort(data.y, kind="stable"),
-    }[order][:: 10 if quick else 1]
+    }[order][:: -(-len(data.y) // (5_000 if quick else MOST_ROWS))]
     X, y = data.X[rows], data.y[rows]
     kind = hingeline.SGDRegressor if data.task == "regression" else hingeline.SGDClassifier
     model = kind(random_state=0)

@@ -8,12 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch
+from hingeline.dask.workers import FAN_IN
 from hingeline.engine import cluster
 from hingeline.engine.problem import Fit, Problem
 from hingeline.engine.remote_shard import MemoryShard
 from hingeline.engine.rows import take
-
-FAN_IN = 4  # as in hingeline.dask
 
 
 class InProcess:

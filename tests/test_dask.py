@@ -330,7 +330,10 @@ def test_dictionaries_that_overflow_agree_on_what_is_hashed(here, monkeypatch):
         parts = [part.agreeing(agreed) for part in parts]
     for source, part in zip(sources, parts, strict=True):
         feed = (keyed := pickle.loads(pickle.dumps(Keyed(part, agreed, goal)))).rows.feed
-        (ours, *_), (theirs,) = next(feed.loads(None)), feed.reader.read([source], feed.labels, False)
+        (ours, *_), (theirs,) = (
+            next(feed.loads(None)),
+            feed.reader.read([source], feed.labels, False),
+        )
         for name in ("indices", "data", "labels"):
             assert_array_equal(getattr(ours, name), getattr(theirs, name))
     assert feed.reader.is_hashed(keyed.stock().keys).any()
@@ -346,7 +349,16 @@ def test_the_command_with_caches_on_disk(client, here, capsys):
     address = client.scheduler.address
     client.run(small, True)
     try:
-        arguments = ["train", "part-*", "--target", "a", "--l2", "0.1", "--loss_function", "squared"]
+        arguments = [
+            "train",
+            "part-*",
+            "--target",
+            "a",
+            "--l2",
+            "0.1",
+            "--loss_function",
+            "squared",
+        ]
         assert cli.main([*arguments, "--scheduler", address, "-f", "model"]) == 0
     finally:
         client.run(small, False)
@@ -367,7 +379,11 @@ def test_a_bad_line_is_named(client, here):
 
 @pytest.mark.parametrize(
     ("options", "name"),
-    [({"nn": 3}, "--nn"), ({"holdout_period": 5}, "--holdout_period"), ({"cache": True}, "--cache")],
+    [
+        ({"nn": 3}, "--nn"),
+        ({"holdout_period": 5}, "--holdout_period"),
+        ({"cache": True}, "--cache"),
+    ],
 )
 def test_options_for_one_machine_are_refused_by_name(options, name):
     with pytest.raises(files.InputError, match=f"{name} is not available with --scheduler"):

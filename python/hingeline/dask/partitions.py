@@ -14,7 +14,6 @@ from scipy import sparse
 from hingeline.dask.workers import Workers
 
 
-
 def in_rows(collection: Any) -> Any:
     """An array whose blocks hold whole rows, or a DataFrame or Series."""
     if not dask.is_dask_collection(collection) or not hasattr(collection, "ndim"):
@@ -117,8 +116,7 @@ def gather_shards(
             raise ValueError("X has no rows.")
         pieces = [_pieces(name, given[name], bounds) for name in others]
         partitions = [
-            [given["X"].futures[k], *(of(*bounds[k : k + 2]) for of in pieces)]
-            for k in filled
+            [given["X"].futures[k], *(of(*bounds[k : k + 2]) for of in pieces)] for k in filled
         ]
         threads = workers.threads()
         if futures_of(X):

@@ -16,7 +16,9 @@ from hingeline.estimators.inputs import finite_doubles, read_outputs
 
 
 def _answer(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
-    return getattr(model, method)(block).astype(empty.dtype, copy=False) if block.shape[0] else empty
+    return (
+        getattr(model, method)(block).astype(empty.dtype, copy=False) if block.shape[0] else empty
+    )
 
 
 def _zero_row(model: Any, X: Any) -> Any:

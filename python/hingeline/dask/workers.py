@@ -1,6 +1,7 @@
 """Objects that stay on the workers, and calls on all of them that outlive a worker's death."""
 
 import pickle
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
@@ -8,7 +9,7 @@ from itertools import count
 from typing import Any, Self
 from uuid import uuid4
 
-from distributed import Client, Future, futures_of, wait
+from distributed import Client, Future, wait
 from distributed.client import FutureCancelledError
 
 FAN_IN = 4  # messages that one node of the tree merges
@@ -85,7 +86,7 @@ class Workers(ExitStack):
             holders = self.client.who_has(futures)
             if all(holders.get(future.key) for future in futures):
                 return [min(holders[future.key]) for future in futures]
-            self.client.gather([self.submit("wait", id, f) for f in futures_of(futures)])
+            time.sleep(0.05)  # until the client too has heard of the loss
 
     def ask(self, method: Callable[..., Any], *values: Any) -> list[Any]:
         """Each resident's own answer."""

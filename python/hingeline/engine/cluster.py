@@ -23,7 +23,7 @@ _MEMORY = 0.5  # of the residuals, from one round to the next
 _BOLD_ROUNDS = 20  # after which a change of kappa is half as large, so that it settles
 # Shards that move their own centres start faster, but then settle short of the optimum.
 _ROAMING_ROUNDS = 3
-_AGREEMENT = 0.1  # the most that their spread may be of w's size, both squared, if they are to roam
+_AGREEMENT = 0.5  # the most that their spread may be of w's size, both squared, if they are to roam
 
 
 def total(parts: Sequence[Sums | None]) -> Sums | None:
@@ -77,6 +77,7 @@ class _OutOfStep(Exception):
 class _ClusterSolver(DualSolver):
     holds_all_rows = False
     core: _ClusterDual
+    roams = False  # in this round
 
     def __init__(self, cluster: Cluster, all_say: float, n_rows: int, *arguments: Any):
         self.cluster, self.all_say, self.census_rows = cluster, all_say, n_rows
@@ -89,7 +90,7 @@ class _ClusterSolver(DualSolver):
     def _sweep(self, repeats: float, seed: int, shuffle: bool, **switches: bool) -> None:
         lane = self.lane
         agree = (self.shared(self.core.spread) <= _AGREEMENT * self.shared(lane.size)).all()
-        switches["roams"] = bool(self.n_epochs <= _ROAMING_ROUNDS and agree)
+        self.roams = switches["roams"] = bool(self.n_epochs <= _ROAMING_ROUNDS and agree)
         while True:
             try:
                 return super()._sweep(repeats * self.n_rows, seed, shuffle, **switches)
@@ -108,6 +109,8 @@ class _ClusterSolver(DualSolver):
 
     def epoch(self, seed: int, shuffle: bool, restart_mean: bool) -> None:
         super().epoch(seed, shuffle, restart_mean)
+        if self.roams:  # the spread is then that of the shards' own optima
+            return
         lane = self.lane
         self.residuals *= _MEMORY
         self.residuals += self.shared(self.core.spread), self.shared(lane.residual)

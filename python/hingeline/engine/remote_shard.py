@@ -69,7 +69,9 @@ class RemoteShard:
         """The say; and that times the centres of dense rows, or the moments of sparse ones."""
         batch, rows, _ = next(self.blocks(0))
         with np.errstate(all="ignore"):
-            seen = sample_moments(batch, rows) if batch.sparse else centred_frame(batch, rows).centres
+            seen = (
+                sample_moments(batch, rows) if batch.sparse else centred_frame(batch, rows).centres
+            )
             return [np.array([self.say]), self.say * np.array(seen)]
 
     def census(self, frame: Frame, lanes: np.ndarray, objective: Objective) -> Census:

@@ -17,12 +17,12 @@ from hingeline.engine.settings import Settings
 from hingeline.features.slots import Slots
 from hingeline.files.crossing import Crosses, Origins, crosses_for
 from hingeline.files.display import Display
-from hingeline.files.options import Goal
-from hingeline.files.task import Task
 from hingeline.files.feeds import CachedFeed
 from hingeline.files.linear_student import linear_arrays
 from hingeline.files.model import FileModel
+from hingeline.files.options import Goal
 from hingeline.files.steps import cuts, labelled
+from hingeline.files.task import Task
 from hingeline.files.trainer import Trainer
 from hingeline.io import cache as caches
 from hingeline.io.ahead import ahead
