@@ -71,7 +71,7 @@ def race(client: Any, name: str, quick: bool) -> Iterator[Row]:
     peer = Incremental(linear_model.SGDClassifier(random_state=0), random_state=0)
     # The workers import it now. With the same seed, Dask would later reuse this pass's result.
     clone(peer).set_params(estimator__random_state=1).partial_fit(*rows, classes=classes)
-    times, scores = [], [0.0]
+    times, scores = list[float](), [0.0]
     while scores[-1] < goal and len(times) < (5 if quick else MOST_PASSES):
         times.append(seconds(partial(peer.partial_fit, *rows, classes=classes)))
         scores.append(peer.estimator_.score(X_test, y_test))

@@ -27,7 +27,6 @@ from hingeline.estimators.progress import Progress
 from hingeline.estimators.training import Data, TrainedModel
 
 _ONLY_LOCAL = ("early_stopping", "hidden_units", "interactions", "feature_map")
-_CALLBACKS = ("_skl_callbacks", "_parent_callback_ctx", "_callback_fit_ctx")
 
 
 def _client() -> Client:
@@ -63,13 +62,14 @@ class _OnCluster(TrainedModel):
         """
         cls = next(c for c in type(self).__mro__ if c is getattr(local, c.__name__, None))
         model = cls.__new__(cls)
-        vars(model).update(deepcopy({k: v for k, v in vars(self).items() if k not in _CALLBACKS}))
+        state = {name: value for name, value in vars(self).items() if "_callback" not in name}
+        vars(model).update(deepcopy(state))
         return model
 
     def _refuse_local_features(self, data: Data, settings: Settings) -> None:
         given = [name for name in _ONLY_LOCAL if getattr(self, name, None) not in (None, 0)]
         if settings.rate != "auto":
-            usual = {"learning_rate": "auto", "eta0": None, "power_t": None}
+            usual: dict[str, Any] = {"learning_rate": "auto", "eta0": None, "power_t": None}
             given += [n for n, v in usual.items() if not np.array_equal(getattr(self, n), v)]
             given = given or ["loss"]
         if given:
@@ -124,7 +124,7 @@ class _OnCluster(TrainedModel):
         gather_shards(workers, make, most, data.X, y=data.y, sample_weight=data.sample_weight)
         whole = _in_common(outlines := workers.ask(Unlabelled.outline))
         self.n_features_in_ = whole.n_columns
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if whole.names is not None:
             self.feature_names_in_ = whole.names
 
@@ -136,6 +136,7 @@ class _OnCluster(TrainedModel):
             raise ValueError("class_weight='balanced' needs a 1-D y on a cluster.")
         if class_weight and whole.y.ndim == 1 and self._settings().objective.loss.couples_lanes:
             by_class = class_weights(class_weight, self.classes_.tolist(), self._counts)
+        assert stand_in.weights is not None
         ends = np.cumsum([len(outline.y) for outline in outlines])
         if not (weighty := [k for k, w in enumerate(np.split(stand_in.weights, ends)) if w.any()]):
             raise ValueError("Sample weights must contain at least one non-zero number.")

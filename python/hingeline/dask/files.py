@@ -79,8 +79,10 @@ def train(
 
     with ExitStack() as stack:
         if isinstance(scheduler, str):
-            scheduler = stack.enter_context(Client(scheduler, set_as_default=False))
-        workers = stack.enter_context(Workers(scheduler or get_client()))
+            client = stack.enter_context(Client(scheduler, set_as_default=False))
+        else:
+            client = scheduler or get_client()
+        workers = stack.enter_context(Workers(client))
         display = stack.enter_context(closing(Display(verbose)))
         shares = _dealt(sources, workers.threads(), passes.threads)
         display.say(f"Reading {len(sources):,} files, in {len(shares):,} shards.")

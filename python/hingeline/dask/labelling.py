@@ -63,7 +63,7 @@ class Unlabelled:
     """A shard's partitions as one matrix, within which a sweep can shuffle all their rows."""
 
     def __init__(self, model: Any, partitions: list[list[Any]]):
-        model, batches, outputs, weights = copy(model), list[Batch](), [], []
+        model, batches, outputs, weights = copy(model), list[Batch](), [], list[Any]()
         for X, y, sample_weight in partitions:
             batches.append(batch := read_rows(model, X, reset=not batches))
             check_finite_quickly(model, batch)
@@ -75,7 +75,7 @@ class Unlabelled:
             batches = list(map(_as_csr, batches))
         self.y, dtype = np.concatenate(outputs), np.result_type(*{b.matrix.dtype for b in batches})
         self.matrix = without_repeated_columns(stacked(iter(batches), len(self.y), dtype)).matrix
-        self.weights = None if weights[0] is None else np.concatenate(weights)  # type: ignore[arg-type]
+        self.weights = None if weights[0] is None else np.concatenate(weights)
         if self.weights is not None and isinstance(model, LinearSVM):
             self.weights = np.maximum(self.weights, 0)
         self.names = vars(model).get("feature_names_in_")

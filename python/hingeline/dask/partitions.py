@@ -81,20 +81,20 @@ def _pieces(name: str, given: Any, bounds: np.ndarray) -> Callable[[int, int], l
     return lambda start, stop: [_cut(given, start, stop)]
 
 
-def _dealt(homes: list[str], threads: dict[str, int], most: int) -> list[tuple[str, list[int]]]:
+def _dealt(homes: list[str], threads: dict[str, int], most: float) -> list[tuple[str, list[int]]]:
     """Each worker's partitions, in turn to its shards, so that these are alike if they can be."""
     held = defaultdict(list)
     for number, home in enumerate(homes):
         held[home].append(number)
     shards = []
     for home, numbers in held.items():
-        n_shards = min(threads.get(home, 1), most, len(numbers))
+        n_shards = int(min(threads.get(home, 1), most, len(numbers)))
         shards += [(home, numbers[first::n_shards]) for first in range(n_shards)]
     return sorted(shards, key=lambda shard: shard[1])
 
 
 def gather_shards(
-    workers: Workers, make: Callable[..., Any], most: int, X: Any, **others: Any
+    workers: Workers, make: Callable[..., Any], most: float, X: Any, **others: Any
 ) -> None:
     """Settle `make(partitions)` for at most so many shards on each worker.
 
@@ -115,7 +115,7 @@ def gather_shards(
         if not len(filled := np.flatnonzero(np.diff(bounds))):
             raise ValueError("X has no rows.")
         pieces = [_pieces(name, given[name], bounds) for name in others]
-        partitions = [
+        partitions: list[list[Any]] = [
             [given["X"].futures[k], *(of(*bounds[k : k + 2]) for of in pieces)] for k in filled
         ]
         threads = workers.threads()

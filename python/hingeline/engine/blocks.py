@@ -105,7 +105,7 @@ def _pooled(parts: list[Targets], loss: Loss) -> Targets:
     shares = weights + ~weights.any(axis=0)
     mean = np.average(means, 0, shares)
     variance = np.average(variances + (means - mean) ** 2, 0, shares)
-    # A block of one class or one value sets no unit by itself, but does by its distance from others.
+    # A block of one class or one value sets a unit only by its distance from the others.
     if (level := (losses == weights) & (np.ptp(means, axis=0) > 1e-12 * np.abs(mean))).any():
         if loss.signed_targets:
             apart = np.abs(means - mean) / 4

@@ -54,7 +54,7 @@ class Duals(NamedTuple):
         if self.objective.loss.couples_lanes:
             self.values[:] *= _class_factors(imbalance)[self.batch.targets, None]
             return
-        # Taking t (|a| + sign a) / 2 off each dual takes t (gross + |net|) / 2 off the heavier side.
+        # t (|a| + sign a) / 2 off each dual is t (gross + |net|) / 2 off the heavier side.
         net, gross = imbalance
         cut = net / (gross + np.abs(net) + 1e-300)
         for a in np.array_split(self.values, 1 + self.values.size // _BLOCK):

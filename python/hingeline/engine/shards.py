@@ -64,6 +64,9 @@ def add(parts: Sequence[Sums]) -> Sums:
 class Replica:
     """The model-sized part of a DualSolver, which is all that a shard needs of it."""
 
+    w: np.ndarray
+    z: np.ndarray
+
     def __init__(self, solver: Any):
         self.objective, self.frame = solver.objective, solver.geometry.frame
         self.lanes, self.side_by_side = solver.lanes, solver.side_by_side

@@ -10,7 +10,9 @@ from hingeline.engine.problem import Weights
 class Progress:
     """An engine.monitor.Observer that is used between `with_callbacks`' setup and teardown."""
 
-    def __init__(self, estimator: Any, max_epochs: int, X: Any, y: Any, metadata: dict[str, Any]):
+    def __init__(
+        self, estimator: Any, max_epochs: int | None, X: Any, y: Any, metadata: dict[str, Any]
+    ):
         self.estimator = estimator
         self.arguments = {"estimator": estimator, "X": X, "y": y, "metadata": metadata or None}
         self.context = estimator._init_callback_context(max_subtasks=max_epochs)

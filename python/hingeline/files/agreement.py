@@ -86,8 +86,8 @@ def _values_in(labels: Labels, other: dict[str, Any]) -> np.ndarray | None:
         return None
     values, words = zip(*sorted(other["spellings"]), strict=True)
     numbers = np.array(values) if labels.kind == "numbers" else np.full(len(words), np.nan)
-    values = labels.encode(numbers, lambda: words, lambda row: "Among the files", True)
-    return None if labels.kind == "numbers" else values
+    codes = labels.encode(numbers, lambda: words, lambda row: "Among the files", True)
+    return None if labels.kind == "numbers" else codes
 
 
 class Translation:
