@@ -1,53 +1,17 @@
 /* The rare events of adaptive SGD, which touch every column: new centres, snapshots, reports. */
 #include <stdlib.h>
 
+#include "adaptive_columns.h"
 #include "coupled_loss.h"
 #include "random.h"
 #include "targets.h"
 
 #define ETA 1.5 /* in spreads of the targets, for a row of one entry */
 
-/* One lane's view of one column. */
-typedef struct {
-    double *z, *root;
-    double scale;
-} Coordinate;
-
-INLINE Coordinate coordinate(double *fields, int64_t stride, int64_t k) {
-    double *z = fields + (HL_COLUMN_FIELDS + 2 * k) * stride;
-    return (Coordinate){z, z + stride, fields[HL_SCALE * stride]};
-}
-
-INLINE double *column(const hl_adaptive *model, int64_t j) {
-    return model->fields + j * model->column_stride;
-}
-
-INLINE int is_seen(const hl_adaptive *model, int64_t j) {
-    return column(model, j)[HL_NON_ZEROS * model->field_stride] > 0;
-}
-
-INLINE double denominator(const hl_adaptive *model, int64_t k, Coordinate c) {
-    const hl_stream_lane *lane = model->scalars + k;
-    return greater(model->objective.l2 * lane->weight + c.scale * *c.root / lane->eta, 1e-300);
-}
-
-INLINE double weight_of(const hl_adaptive *model, int64_t k, Coordinate c) {
-    if (*c.root == 0) return *c.z;
-    double w =
-        soft(*c.z, model->objective.l1 * model->scalars[k].weight) / denominator(model, k, c);
-    return model->objective.positive ? greater(w, 0) : w;
-}
-
-INLINE void set_weight(const hl_adaptive *model, int64_t k, Coordinate c, double w) {
-    const double threshold = model->objective.l1 * model->scalars[k].weight;
-    if (*c.root == 0) *c.z = w;
-    else if (w != 0) *c.z = w * denominator(model, k, c) + copysign(threshold, w);
-    else if (weight_of(model, k, c) != 0) *c.z = 0;
-}
-
-void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, double scale, double shrink) {
-    const int64_t stride = model->field_stride;
-    double *fields = column(model, j);
+void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, hl_column at, double scale,
+                         double shrink) {
+    const int64_t stride = at.stride;
+    double *fields = at.fields;
     for (int64_t k = 0; k < model->n_lanes; k++) {
         Coordinate c = coordinate(fields, stride, k);
         if (*c.root == 0) continue;
@@ -120,7 +84,7 @@ static void renew_eta(const hl_adaptive *model) {
             const hl_stream_lane *lane = model->scalars + k;
             const Coordinate c = coordinate(column(model, j), model->field_stride, k);
             /* z holds sigma w, besides the gradients. */
-            if (*c.root > 0)
+            if (!z_is_weight(model, c))
                 *c.z += c.scale * *c.root * (1 / (unit * lane->spread) - 1 / lane->eta) *
                         weight_of(model, k, c);
         }
@@ -149,17 +113,8 @@ double hl_current_share(const hl_stream *stream) {
     return then <= skipped ? 1 : (now - then) / (now - skipped);
 }
 
-void hl_adaptive_snapshot(const hl_adaptive *model) {
+void hl_adaptive_end_snapshot(const hl_adaptive *model, double share, int64_t n_seen) {
     hl_stream *stream = model->stream;
-    const double share = hl_current_share(stream);
-    int64_t n_seen = 0;
-    for (int64_t j = 0; j < model->n_columns; n_seen += is_seen(model, j++))
-        for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
-            double *mean = model->means + k * model->n_columns + j;
-            const double w =
-                weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
-            *mean += share * (w - *mean);
-        }
     for (hl_stream_lane *lane = model->scalars; lane < model->scalars + model->n_lanes; lane++)
         lane->mean_intercept += share * (lane->intercept - lane->mean_intercept);
     if (model->layer) hl_layer_snapshot(model, share);

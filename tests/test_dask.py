@@ -4,10 +4,12 @@ import gc
 import logging
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -158,6 +160,16 @@ def test_a_seed_and_the_partitions_decide_the_model(client, monkeypatch):
     monkeypatch.setattr(workers, "_MOST_BYTES_IN_TASKS", 0)
     assert_same_model(first, clone(model).fit(spread(X, 100), Y))
     assert (first.coef_ != model.set_params(random_state=2).fit(spread(X, 100), Y).coef_).any()
+
+
+def test_the_manuals_snippet_runs(client, here):
+    frame = pd.DataFrame(X, columns=list("abcde")).assign(clicked=Y)
+    dd.from_pandas(frame, 3).to_parquet("clicks")
+    page = (Path(__file__).parent.parent / "docs/clusters.md").read_text("utf-8")
+    # The workers have another working folder.
+    code = re.search(r"```py\n(.*?)```", page, re.S)[1].replace('"clicks"', repr(str(here / "clicks")))
+    exec(code, {})
+    assert hingeline.load("clicks.model").score(frame[list("abcde")], Y) > 0.9
 
 
 def test_a_warm_start_is_never_worse(client):

@@ -12,8 +12,10 @@ static hl_status scores(const hl_batch *batch, const hl_linear *model, const int
     if (model->stride && !(padded = malloc(model->stride * sizeof *padded))) return HL_NO_MEMORY;
     const int far __attribute__((unused)) = outgrows_cache(n_columns * model->stride);
     Pacer pacer = pace(batch, n_lanes);
+    const int64_t ahead = rows ? rows_ahead(batch) : 0;
     int64_t i = 0;
     for (; i < count && !interrupted_after(&pacer, 1); i++, out += n_lanes) {
+        if (rows) prefetch_rows(batch, rows, i, count, ahead);
         Row x = row_at(batch, rows ? rows[i] : i);
 #if SPARSE
         for (int64_t k = 0; far && i + 2 < count && k < n_lanes; k += HL_PADDING)

@@ -2,7 +2,8 @@
 
 import warnings
 from copy import deepcopy
-from functools import partial
+from functools import partial, wraps
+from inspect import cleandoc
 from typing import Any, Self
 
 import numpy as np
@@ -166,11 +167,30 @@ class _OnCluster(TrainedModel):
         return predictions.lazily(self.to_local(), method, X)
 
     def predict(self, X: Any) -> Any:
-        """Predict each row's class or target: for a Dask collection, as a lazy Dask array."""
+        """Predict each row's class or target.
+
+        Parameters
+        ----------
+        X : Dask array or DataFrame, or local data
+
+        Returns
+        -------
+        y : Dask array, which is lazy; or an ndarray for local data
+        """
         return self._answer("predict", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Measure the accuracy, or R2 for a regressor: for a Dask collection, on the cluster."""
+        """Measure the accuracy, or R2 for a regressor, where the rows are.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        score : float
+        """
         if not is_dask_collection(X):
             return super().score(X, y, sample_weight)  # type: ignore[misc]
         check_is_fitted(self)
@@ -178,33 +198,47 @@ class _OnCluster(TrainedModel):
             return predictions.score(workers, self.to_local(), X, y, sample_weight)
 
 
-class _ClassifierOnCluster(_OnCluster):
-    def decision_function(self, X: Any) -> Any:
-        """Score each row against each class: for a Dask collection, as a lazy Dask array."""
-        return self._answer("decision_function", X)
+def _lazy(name: str) -> Any:
+    """The local classifiers' method, which gives a Dask collection a lazy Dask array."""
+
+    @wraps(getattr(local.SGDClassifier, name), updated=())
+    def method(self: _OnCluster, X: Any) -> Any:
+        return self._answer(name, X)
+
+    return method
 
 
-class SGDClassifier(_ClassifierOnCluster, local.SGDClassifier):
+_if_probable = available_if(local.SGDClassifier._gives_probabilities)
+
+
+def _described(cls: Any) -> Any:
+    """Add the local class's parameters and attributes to the docstring."""
+    _, heading, rest = cleandoc(cls.__bases__[-1].__doc__ or "").partition("\n\nParameters\n")
+    cls.__doc__ = (cls.__doc__ or "") + heading + rest
+    return cls
+
+
+@_described
+class SGDClassifier(_OnCluster, local.SGDClassifier):
     """`hingeline.SGDClassifier`, which also trains and predicts on a Dask cluster."""
 
-    @available_if(local.SGDClassifier._gives_probabilities)
-    def predict_proba(self, X: Any) -> Any:
-        """Estimate each class's probability: for a Dask collection, as a lazy Dask array."""
-        return self._answer("predict_proba", X)
-
-    @available_if(local.SGDClassifier._gives_probabilities)
-    def predict_log_proba(self, X: Any) -> Any:
-        """Estimate the logarithms of the probabilities, likewise."""
-        return self._answer("predict_log_proba", X)
+    decision_function = _lazy("decision_function")
+    predict_proba = _if_probable(_lazy("predict_proba"))
+    predict_log_proba = _if_probable(_lazy("predict_log_proba"))
 
 
+@_described
 class SGDRegressor(_OnCluster, local.SGDRegressor):
     """`hingeline.SGDRegressor`, which also trains and predicts on a Dask cluster."""
 
 
-class LinearSVC(_ClassifierOnCluster, local.LinearSVC):
+@_described
+class LinearSVC(_OnCluster, local.LinearSVC):
     """`hingeline.LinearSVC`, which also trains and predicts on a Dask cluster."""
 
+    decision_function = _lazy("decision_function")
 
+
+@_described
 class LinearSVR(_OnCluster, local.LinearSVR):
     """`hingeline.LinearSVR`, which also trains and predicts on a Dask cluster."""

@@ -7,9 +7,19 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline._core import Batch
+from hingeline._core import Batch, take_rows
+from hingeline.engine.arrays import round_up
 
 Matrix = Any  # an ndarray, or a CSR matrix
+_NUMBERS_AT_ONCE = 1 << 21
+
+
+def batch_of(matrix: Matrix) -> Batch:
+    return Batch(matrix, sparse.issparse(matrix))
+
+
+def densified(matrix: Matrix) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def csr_of(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, width: int) -> Matrix:
@@ -32,13 +42,32 @@ def in_precision(batch: Batch, dtype: Any) -> Batch:
 def take(batch: Batch, rows: np.ndarray | slice) -> Batch:
     """These rows, with their targets and weights."""
     targets, weights = (None if a is None else a[rows] for a in (batch.targets, batch.weights))
-    return Batch(batch.matrix[rows], batch.sparse).label(targets, weights)
+    listed = isinstance(rows, np.ndarray) and rows.dtype == np.int32 and not batch.sparse
+    matrix = take_rows(batch, np.ascontiguousarray(rows)) if listed else batch.matrix[rows]
+    return Batch(matrix, batch.sparse).label(targets, weights)
+
+
+def doubles_of(matrix: Matrix, rows: np.ndarray | slice) -> Matrix:
+    """A copy of some rows, in double precision and without repeated entries."""
+    if not sparse.issparse(matrix):
+        return np.array(matrix[rows], np.float64, copy=isinstance(rows, slice) or None)
+    taken = sparse.csr_array(matrix[rows], dtype=np.float64, copy=isinstance(rows, slice))
+    taken.sum_duplicates()
+    return taken
+
+
+def slices(count: int, height: int) -> list[slice]:
+    return [slice(start, min(start + height, count)) for start in range(0, count, height)]
+
+
+def spans(count: int, width: int) -> list[slice]:
+    """Slices of rows that fill a temporary array each, if a row makes `width` numbers."""
+    return slices(count, round_up(max(_NUMBERS_AT_ONCE // max(width, 1), 1), 64))
 
 
 def runs(batch: Batch, height: int) -> Iterator[tuple[slice, Batch]]:
     """The batch from top to bottom, so many rows at a time."""
-    for start in range(0, batch.n_rows, height):
-        rows = slice(start, start + height)
+    for rows in slices(batch.n_rows, height):
         yield rows, batch if height >= batch.n_rows else take(batch, rows)
 
 
