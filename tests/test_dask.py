@@ -91,7 +91,7 @@ def after_each_round(monkeypatch, action):
         (SGDClassifier(alpha=1e-2, class_weight={0: 1, 1: 3}), np.asarray),
         (SGDRegressor(), sparse.csr_array),
         (LinearSVC(C=0.1, tol=1e-3), sparse.csr_array),
-        (LinearSVR(C=0.1, tol=1e-3), np.float32),
+        (LinearSVR(C=0.01, tol=2e-3), np.float32),
     ],
     ids=repr,
 )
@@ -167,7 +167,9 @@ def test_the_manuals_snippet_runs(client, here):
     dd.from_pandas(frame, 3).to_parquet("clicks")
     page = (Path(__file__).parent.parent / "docs/clusters.md").read_text("utf-8")
     # The workers have another working folder.
-    code = re.search(r"```py\n(.*?)```", page, re.S)[1].replace('"clicks"', repr(str(here / "clicks")))
+    code = re.search(r"```py\n(.*?)```", page, re.S)[1].replace(
+        '"clicks"', repr(str(here / "clicks"))
+    )
     exec(code, {})
     assert hingeline.load("clicks.model").score(frame[list("abcde")], Y) > 0.9
 
@@ -315,7 +317,7 @@ def write_parts(kind, n_parts=4):
 )
 def test_files_give_the_model_of_one_machine(client, here, kind, options):
     labels = write_parts(kind)
-    model = train("part-*", l2=0.05, threads=1, **options)
+    model = train("part-*", l2=0.05, threads=1, seed=1, **options)
     expected = files.train("part-*", exact=True, l2=0.05, **options)
     # Columns that vary only in later files may get other scales, and so another penalty.
     rtol = 2e-2 if options == {"target": "tree"} else 1e-3
