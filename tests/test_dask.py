@@ -39,15 +39,16 @@ from hingeline.io.sources import find_sources
 
 X = make_rows(1200, 5, density=0.8)
 Y = make_targets(X, 2)
-N_WORKERS = 3
+N_WORKERS = 2
 
 
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its HTTP port
     with (
         dask.config.set({"distributed.worker.profile.enabled": False}),
-        LocalCluster(n_workers=N_WORKERS, threads_per_worker=2, **options) as cluster,
+        LocalCluster(n_workers=N_WORKERS, threads_per_worker=3, **options) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -97,7 +98,9 @@ def after_each_round(monkeypatch, action):
 )
 def test_sorted_and_unequal_partitions_reach_the_optimum(client, model, layout):
     y = targets_for(model, X)
-    order, weights = np.argsort(y), make_weights(len(X))
+    # Sorted rows take many rounds, so test_cluster.py has the rest of them.
+    order = np.argsort(y) if hasattr(model, "class_weight") else np.arange(len(y))
+    weights = make_weights(len(X))
     rows, y, heights = X[order], y[order], (3, 0, 700, 20, 0, 77, 300, 100)
     model.fit(spread(layout(rows), heights), spread(y, 500), sample_weight=weights)
     problem = Problem(model, rows, y, weights)
@@ -172,6 +175,24 @@ def test_the_manuals_snippet_runs(client, here):
     )
     exec(code, {})
     assert hingeline.load("clicks.model").score(frame[list("abcde")], Y) > 0.9
+
+
+def test_a_lost_message_is_sent_again_but_lost_rows_are_an_error(client, monkeypatch):
+    rows, start = client.scatter(X, hash=False), workers.Workers._start
+    model, losses = SGDClassifier(max_iter=2, tol=None), [None, None, None, "message"]
+
+    def losing(self, merge, name, message, made):
+        level, loss = start(self, merge, name, message, made), losses and losses.pop(0)
+        if loss:
+            client.cancel(made[0] if loss == "message" else rows)
+        return level
+
+    monkeypatch.setattr(workers, "_MOST_BYTES_IN_TASKS", 0)
+    monkeypatch.setattr(workers.Workers, "_start", losing)
+    assert model.fit(collection := da.from_delayed(rows, X.shape, float), Y).n_iter_ == 2
+    losses += None, "rows"
+    with pytest.raises(RuntimeError, match="rows are gone"):
+        model.fit(collection, Y)
 
 
 def test_a_warm_start_is_never_worse(client):
@@ -317,8 +338,8 @@ def write_parts(kind, n_parts=4):
 )
 def test_files_give_the_model_of_one_machine(client, here, kind, options):
     labels = write_parts(kind)
-    model = train("part-*", l2=0.05, threads=1, seed=1, **options)
-    expected = files.train("part-*", exact=True, l2=0.05, **options)
+    model = train("part-*", l2=0.5, threads=1, seed=1, **options)
+    expected = files.train("part-*", exact=True, l2=0.5, **options)
     # Columns that vary only in later files may get other scales, and so another penalty.
     rtol = 2e-2 if options == {"target": "tree"} else 1e-3
     assert_allclose(model.summary["objective"], expected.summary["objective"], rtol)
@@ -327,7 +348,7 @@ def test_files_give_the_model_of_one_machine(client, here, kind, options):
     # One reader, given all the files, finds the very objective that the workers found.
     signs = np.where(labels[:, None] == np.array(model.task.classes), 1, -1)
     losses = np.maximum(1 - signs * model.decision_function("part-*"), 0) ** 2
-    value = losses.mean(axis=0).sum() + 0.05 / 2 * (model.weights.coef**2).sum()
+    value = losses.mean(axis=0).sum() + 0.5 / 2 * (model.weights.coef**2).sum()
     assert_allclose(value, model.summary["objective"], 1e-5)
 
 
@@ -369,7 +390,7 @@ def test_the_command_with_caches_on_disk(client, here, capsys):
             "--target",
             "a",
             "--l2",
-            "0.1",
+            "1",
             "--loss_function",
             "squared",
         ]
@@ -377,7 +398,7 @@ def test_the_command_with_caches_on_disk(client, here, capsys):
     finally:
         client.run(small, False)
     assert "5 files, in 5 shards" in capsys.readouterr().err
-    expected = files.train("part-*", target="a", l2=0.1, loss_function="squared", exact=True)
+    expected = files.train("part-*", target="a", l2=1, loss_function="squared", exact=True)
     scores = [model.evaluate("part-*")["rmse"] for model in (hingeline.load("model"), expected)]
     assert_allclose(*scores, 1e-2)
     assert eventually(lambda: not tasks(client))

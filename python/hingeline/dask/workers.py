@@ -3,6 +3,7 @@
 import pickle
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import count
@@ -10,7 +11,6 @@ from typing import Any, Self
 from uuid import uuid4
 
 from distributed import Client, Future, wait
-from distributed.client import FutureCancelledError
 
 FAN_IN = 4  # messages that one node of the tree merges
 _MOST_BYTES_IN_TASKS = 1 << 20  # beyond which the workers hand a message on to each other
@@ -79,9 +79,15 @@ class Workers(ExitStack):
     def locate(self, futures: list[Future]) -> list[str]:
         """Wait for each, and name a worker that holds it."""
         while True:
-            wait(futures)
+            try:
+                wait(futures)
+            except CancelledError as error:
+                raise RuntimeError(
+                    "Some rows are gone from the cluster, and Dask cannot make them anew: they "
+                    "were cancelled, or scattered to a worker that has died."
+                ) from error
             for future in futures:
-                if future.status in ("error", "cancelled"):
+                if future.status == "error":
                     future.result()
             holders = self.client.who_has(futures)
             if all(holders.get(future.key) for future in futures):
@@ -101,11 +107,8 @@ class Workers(ExitStack):
             made: list[Future] = []
             try:
                 results = self._await(self._start(merge, method.__name__, message, made))
-            except FutureCancelledError:
-                if not (len(made) > 1 and made[0].status in ("cancelled", "lost")):
-                    raise
-                results = None  # the message went down with the only worker that had it
-                self.homes = self.locate(self.residents)
+            except CancelledError:  # the message, or some rows, went down with a worker
+                results, self.homes = None, self.locate(self.residents)
             finally:
                 _release(made)
             if results is not None:
@@ -128,6 +131,7 @@ class Workers(ExitStack):
         client, seconds = self.client, 1.0
         while True:
             try:
+                wait(futures, timeout=seconds)
                 gather = partial(client.gather, futures, asynchronous=True)
                 return client.sync(gather, callback_timeout=seconds)
             except TimeoutError:
