@@ -89,7 +89,8 @@ def race(client: Any, name: str, quick: bool) -> Iterator[Row]:
 def run(quick: bool) -> Iterator[Row]:
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.ERROR}
+    options: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": None}
+    options["silence_logs"] = logging.ERROR
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its HTTP port
     with (
         LocalCluster(n_workers=N_WORKERS, threads_per_worker=1, **options) as cluster,
