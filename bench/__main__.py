@@ -26,6 +26,7 @@ SUITES = {
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
     "wide": "A covering sample of every call, size and layout, against its peer",
+    "cluster": "Four Dask workers, against dask-ml's Incremental over scikit-learn",
     "tune": "tune with 16 candidates, against one train",
 }
 

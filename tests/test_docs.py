@@ -22,7 +22,7 @@ from hingeline import cli
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
-MODULES = ["hingeline", *(f"hingeline.{name}" for name in ("files", "plot", "onnx"))]
+MODULES = ["hingeline", *(f"hingeline.{name}" for name in ("files", "plot", "onnx", "dask"))]
 
 
 def blocks_of(page):

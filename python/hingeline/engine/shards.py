@@ -22,7 +22,7 @@ from hingeline.engine.arrays import aligned_copy
 
 _WEIGHTS = [_core.DUAL_SCALARS.index(name) for name in ("positive_weight", "negative_weight")]
 _LOSSES = [_core.DUAL_SCALARS.index(name) for name in ("loss", "loss_gap")]
-_ACTIVE = _core.DUAL_SCALARS.index("active")
+_ACTIVE, _B, _KAPPA = map(_core.DUAL_SCALARS.index, ("active", "b", "kappa"))
 # What a sweep changes.
 _ARRAYS = ("w", "z", "mean", "centre", "momentum")
 _SCALARS = [
@@ -64,6 +64,9 @@ def add(parts: Sequence[Sums]) -> Sums:
 class Replica:
     """The model-sized part of a DualSolver, which is all that a shard needs of it."""
 
+    w: np.ndarray
+    z: np.ndarray
+
     def __init__(self, solver: Any):
         self.objective, self.frame = solver.objective, solver.geometry.frame
         self.lanes, self.side_by_side = solver.lanes, solver.side_by_side
@@ -83,6 +86,10 @@ class Replica:
     def sweep(self, shard: Sequence[Rows], plan: Plan, number: int) -> Sums:
         """Step the shard's duals, and return its term of the merge. This replica stays as it is."""
         share = sum(len(rows.order) for rows in shard) / plan.n_rows
+        return self.sweep_stream(shard, share, plan, number)
+
+    def sweep_stream(self, shard: Iterable[Rows], share: float, plan: Plan, number: int) -> Sums:
+        """The same for rows that come one part after another, and are this share of all."""
         own = self._with_own("scalars", *_ARRAYS)
         own.scalars[_WEIGHTS] /= share
         for part, (batch, order, duals) in enumerate(shard):
@@ -108,6 +115,30 @@ class Replica:
             own._core(batch, duals).evaluate()
             total += own.scalars[_LOSSES]
         return [total]
+
+    def for_evaluating(self) -> Self:
+        """A replica that is lighter to send, since one array stands in for all that go unread."""
+        replica = copy(self)
+        replica.__dict__.update(dict.fromkeys(("h", *_ARRAYS[1:]), self.z))
+        return replica
+
+    def combine(self, shard: Iterable[Rows]) -> np.ndarray:
+        """X' duals with X centred, laid out as w is."""
+        own = self._with_own("w")
+        own.w[:] = 0
+        for batch, _, duals in shard:
+            own._core(batch, duals).combine()
+        return own.w
+
+    def distance(self, term: Sums, share: float) -> np.ndarray:
+        """By lane, |w' - w|_D^2, where `term` is that share of a replica with w'."""
+        n_lanes, stiffness = len(self.lanes), np.nan_to_num(self.stiffness, posinf=0)
+        moves = term[1 + _ARRAYS.index("w")] / share - self.w
+        slots = slice(len(stiffness) - 1) if self.frame.slots is None else self.frame.columns
+        moves = (moves.T if self.side_by_side else moves)[:n_lanes, slots]
+        b_moves = (term[0][_SCALARS.index(_B)] / share - self.scalars[_B])[:n_lanes]
+        square = np.einsum("kj,kj,j->k", moves, moves, stiffness[:-1]) + b_moves**2 * stiffness[-1]
+        return self.scalars[_KAPPA, :n_lanes] * square
 
 
 class ShardedDual:

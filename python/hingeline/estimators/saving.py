@@ -51,6 +51,8 @@ def _is_attribute(cls: type, name: str) -> bool:
 
 
 def _encode(encoder: Encoder, model: Any, path: str) -> dict[str, Any]:
+    if type(model).__module__ == "hingeline.dask.estimators":
+        model = model.to_local()
     cls = type(model)
     if (parameters := splitter_parameters(model)) is not None:
         named = encoder.named(parameters, path)
