@@ -25,7 +25,7 @@ class Design:
         self.copies = 2 if objective.loss.epsilon else 1
         self.n_units = len(self.columns) if objective.thresholded else 0
         self.anchor = None if objective.free_intercept else self.origin
-        self._latest = -1, np.empty(0)
+        self._latest = -1, np.empty((0, 0))
 
     def block(self, start: int) -> np.ndarray:
         if start != self._latest[0]:

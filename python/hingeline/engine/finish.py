@@ -26,7 +26,7 @@ def cost_in_visits(solver: DualSolver) -> float:
         or n_columns > MOST_COLUMNS
     ):
         return np.inf
-    n_columns = np.count_nonzero(geometry.stiffness)
+    n_columns = int(np.count_nonzero(geometry.stiffness))
     # In nanoseconds, roughly: 20 steps of overhead, vector work, Gram matrix and factorisation.
     step = 5e3 + n_rows * (50 + 6 * n_columns + n_columns**2 / 50) + n_columns**3 / 100
     return 20 * step / (20 + batch.n_entries / batch.n_rows * (2 if batch.sparse else 0.5))

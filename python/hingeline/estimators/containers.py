@@ -37,5 +37,5 @@ def _is_numeric_frame(X: Any) -> bool:
     if (pandas := sys.modules.get("pandas")) and type(X) is pandas.DataFrame:
         return all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(X.dtypes.tolist()))
     if (polars := sys.modules.get("polars")) and type(X) is polars.DataFrame:
-        return all(t.is_float() or t.is_integer() for t in set(map(type, X.dtypes)))
+        return all(t.is_float() or t.is_integer() for t in {t.__class__ for t in X.dtypes})
     return False

@@ -117,7 +117,7 @@ class LinearModel(BaseEstimator):
             rows = self._mapped(read_rows(self, X, reset=False))
             return rows.scores(self._public_weights(rows.probe.n_columns))
         batch = read_as_stored(self, X, reset=False)
-        if type(batch) is not Batch:
+        if not isinstance(batch, Batch):
             if published and not sparse.issparse(self.coef_):
                 weights = self._public_weights(batch.shape[1])
                 if (scores := scoring.scores_by_columns(batch, *weights)) is not None:
