@@ -82,7 +82,7 @@ def test_numbers_are_pythons(words):
 @given(st.lists(st.text("ab1é '!,—字", max_size=12)), st.integers(1, 3))
 def test_words_and_their_runs(texts, ngram):
     offsets, text = packed(texts)
-    indptr, keys, spans = _core.hash_words(offsets, text + b"\0\0\0", 7, 20, ngram, True)
+    indptr, keys, spans = _core.hash_words(offsets, text + bytes(8), 7, 20, ngram, True)
     for row, line in enumerate(texts):
         words, expected = re.findall("[ab1é]+|[!字]", line), []
         for start in range(len(words)):
@@ -118,7 +118,7 @@ def test_arrays_that_do_not_fit_are_refused():
     offsets = np.array([0, 9], np.int32)
     for call in (
         lambda: _core.read_numbers(offsets, b"12", ord(".")),
-        lambda: _core.hash_words(offsets, b"123456789", 0, 20, 1),
+        lambda: _core.hash_words(offsets, b"123456789" + bytes(7), 0, 20, 1),
         lambda: _core.assemble([(np.zeros(2), 0.0, 1.0, 0)], 3),
         lambda: _core.assemble([(offsets, offsets, np.zeros(2))], 1),
     ):

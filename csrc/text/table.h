@@ -43,7 +43,7 @@ typedef struct {
 void hl_read_numbers(hl_strings, char mark, double *values);
 
 /* The hashes of each string's words and their runs, as CSR rows with repeats, and optionally each
- * one's bounds in the text. Three bytes after the text are read. Room is needed for `ngram` entries
+ * one's bounds in the text. Eight bytes after the text are read. Room is needed for `ngram` entries
  * for each byte. */
 #define HL_LONGEST_GRAM 8
 void hl_hash_words(hl_strings, uint32_t seed, uint32_t mask, int ngram, int32_t *indptr,

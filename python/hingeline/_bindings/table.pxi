@@ -92,9 +92,9 @@ def read_numbers(offsets, text, char mark):
 
 
 def hash_words(offsets, text, uint32_t seed, int bits, int ngram, bint naming=False):
-    """Return indptr, keys and, if naming, spans. The text needs three more bytes at its end."""
+    """Return indptr, keys and, if naming, spans. The text needs eight more bytes at its end."""
     cdef Pins pins = Pins.__new__(Pins)
-    cdef hl_strings strings = pin_strings(pins, offsets, text, 3)
+    cdef hl_strings strings = pin_strings(pins, offsets, text, 8)
     cdef int64_t room = <int64_t>ngram * strings.offsets[strings.count]
     if not (1 <= ngram <= HL_LONGEST_GRAM and 1 <= bits <= 31):
         raise ValueError("ngram or bits is out of range")

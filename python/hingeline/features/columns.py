@@ -192,7 +192,7 @@ class Encoder:
 
     def _words(self, column: Column, values: Any, naming: bool) -> tuple[np.ndarray, ...]:
         offsets, text = values
-        padded = text + b"\0\0\0"
+        padded = text + bytes(8)
         return _core.hash_words(offsets, padded, _seed(column), self.bits, self.ngram, naming)
 
     def _text(self, column: Column, values: Any, learn: bool) -> list[Part]:
@@ -218,7 +218,7 @@ class Encoder:
                 for key, span in zip(keys[chosen].tolist(), spans[first[chosen]], strict=True):
                     words = values[1][span[0] : span[1]].decode().split()
                     found[key] = column.name, "^" + " ".join(words)
-            elif column.hashes:
+            elif column.kind == "category" and column.hashes:
                 for word in values[0]:
                     if 0 <= (key := self._value_key(column, word, False)) < 1 << self.bits:
                         found[key] = column.name, f"={word}"
