@@ -93,3 +93,39 @@ def test_a_damaged_cache_is_refused(here):
     (here / "c").write_bytes(damaged)
     with pytest.raises(ValueError, match="damaged. -k rebuilds it"):
         files.train(path, cache_file="c")
+
+
+def test_damage_to_the_index_or_the_notes_rebuilds_the_cache(here):
+    path = write_rows(here / "a.vw", *make_rows(50))
+    first, whole = files.train(path, cache_file="c"), (here / "c").read_bytes()
+    about = whole.rindex(b'{"key"')
+    for at in about - 56, about - 48, whole.rindex(b'"2"') + 1, whole.rindex(b'"bits": 18') + 9:
+        (here / "c").write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        assert_same_model(files.train(path, cache_file="c"), first)
+        assert (here / "c").read_bytes() == whole
+
+
+@pytest.mark.parametrize("notes", [{}, {"skipped": "a"}, {"labels": {"spellings": [["a", 1]]}}])
+def test_impossible_notes_rebuild_the_cache(here, monkeypatch, notes):
+    path, seal = write_rows(here / "a.vw", *make_rows(50)), cache.Cache.seal
+
+    def seal_wrongly(self, key):
+        self.notes = notes and self.notes | notes
+        seal(self, key)
+
+    monkeypatch.setattr(cache.Cache, "seal", seal_wrongly)
+    first = files.train(path, cache_file="c")
+    assert_same_model(files.train(path, cache_file="c"), first)
+
+
+@pytest.mark.parametrize("place", ["size", "key", "label"])
+def test_words_that_changed_places_are_noticed_if_the_rows_are_then_impossible(here, place):
+    (here / "a.vw").write_text("1 |n a:-1e30 b\n2 |n b\n")
+    files.train("a.vw", cache_file="c")
+    words = np.frombuffer(bytearray((here / "c").read_bytes()), np.uint32, 26)
+    rest = (here / "c").read_bytes()[words.nbytes :]
+    pair = [{"size": 10, "key": 20, "label": 5}[place], 23]  # the latter is the value -1e30
+    words[pair] = words[pair[::-1]]
+    (here / "c").write_bytes(words.tobytes() + rest)
+    with pytest.raises(ValueError, match="damaged. -k rebuilds it"):
+        files.train("a.vw", cache_file="c")

@@ -13,6 +13,7 @@ from hingeline._core import permutation
 from hingeline.files.backlog import Backlog
 from hingeline.files.display import Display
 from hingeline.files.options import Goal, Passes
+from hingeline.files.soundness import check_reading
 from hingeline.files.task import Task
 from hingeline.io import cache as caches
 from hingeline.io.atomic import replacing
@@ -22,6 +23,7 @@ from hingeline.io.formats import restored_reader
 from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
 from hingeline.io.rows import Reader, Rows, joined
+from hingeline.io.soundness import UNSOUND
 from hingeline.io.sources import CACHE_SUFFIX, Path, Source
 
 WINDOW = 32 << 20  # bytes of parsed rows, within which a pipe is shuffled
@@ -213,10 +215,14 @@ class CachedFeed(Feed):
             cache = Cache.reopen(attempt.enter_context(open(path, "rb", buffering=0)), key)
             if cache is None:
                 return False
+            try:
+                labels = Labels.from_state(cache.notes["labels"])
+                check_reading(reader := restored_reader(cache.notes["reader"], layout), labels)
+                reader.n_skipped = int(cache.notes["skipped"])
+            except UNSOUND:
+                return False
             stack.push(attempt.pop_all())
-        self.cache, self.labels = cache, Labels.from_state(cache.notes["labels"])
-        self.reader = restored_reader(cache.notes["reader"], layout)
-        self.reader.n_skipped = cache.notes["skipped"]
+        self.cache, self.labels, self.reader = cache, labels, reader
         return True
 
     def row_numbers(self, load: Load) -> np.ndarray:

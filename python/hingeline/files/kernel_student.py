@@ -121,7 +121,7 @@ class KernelStudent:
     @classmethod
     def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
         student, parts = cls(task, 0), from_section(arrays, "machine")
-        require(parts["width"] == width, "the machine has another width")
+        require(np.array_equal(parts["width"], width), "the machine has another width")
         state: dict[str, Any] = {name: parts[name] for name in (*_BY_VECTOR, "intercept", "slopes")}
         state |= {"vectors": unpacked(parts, "vectors", width), "n_classes": _n_classes(task)}
         state["kernel"] = asdict(_kernel(task, float(parts["gamma"])))

@@ -1,7 +1,7 @@
 """Parsed rows in a binary file, from which passes read blocks in any order.
 
-The file is a magic string, the rows' arrays, an index of blocks, JSON, and the sizes of those two.
-It is no format to keep: whatever does not match is rebuilt.
+The file is a magic string, the rows' arrays, an index of blocks, JSON, and the sizes and the CRC of
+those two. It is no format to keep: whatever does not match is rebuilt.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import re
 import struct
 import tempfile
+import zlib
 from collections.abc import Iterator
 from typing import IO, Any, Self
 
@@ -17,10 +18,11 @@ import numpy as np
 from hingeline._core import permutation
 from hingeline.io.errors import InputError
 from hingeline.io.rows import Rows
+from hingeline.io.soundness import UNSOUND
 from hingeline.io.sources import Path
 
 MAGIC = b"hingeline cache\n"
-VERSION = 1
+VERSION = 2
 IN_MEMORY = 64 << 20  # bytes of a temporary cache, beyond which it goes to disk
 BLOCK_SIZE = 128 << 10
 # A buffer takes a block from each of this many stretches of the file, and so mirrors all of it.
@@ -28,7 +30,7 @@ BLOCKS_IN_A_BUFFER = 96
 
 _HEAD = np.dtype([("label", "<f8"), ("weight", "<f8"), ("base", "<f8"), ("size", "<i8")])
 _FIRST_ROW, _N_ROWS, _N_ENTRIES, _HEADS_AT, _INDICES_AT, _DATA_AT, _SUM = range(7)
-_TRAILER = struct.Struct("<2q")
+_TRAILER = struct.Struct("<3q")
 
 
 def _checksums(
@@ -40,6 +42,18 @@ def _checksums(
         starts, used = (counts.cumsum() - counts) * (array.itemsize // 4), counts > 0
         sums[used] += np.add.reduceat(array.view(np.uint32), starts[used], dtype=np.uint32)
     return sums
+
+
+def _is_intact(blocks: np.ndarray, heads: np.ndarray, rows: Rows) -> bool:
+    """A sum is blind to words that have changed places, so the rows are checked too."""
+    n_rows, n_entries, sizes = blocks[:, _N_ROWS], blocks[:, _N_ENTRIES], heads["size"]
+    return bool(
+        (_checksums(heads, rows, n_rows, n_entries) == blocks[:, _SUM]).all()
+        and 0 <= sizes.min() <= sizes.max() <= len(rows.indices)
+        and (np.add.reduceat(sizes, n_rows.cumsum() - n_rows) == n_entries).all()
+        and rows.indices.min(initial=0) >= 0
+        and not any((abs(heads[name]) > 1e39).any() for name in ("label", "weight", "base"))
+    )
 
 
 class Cache:
@@ -89,28 +103,41 @@ class Cache:
         """Finish a file that is to be used again by runs with the same key."""
         about = {"key": [VERSION, key], "dtype": self.dtype.str, "notes": self.notes}
         text = json.dumps(about).encode()
-        self.file.write(self.blocks.tobytes() + text + _TRAILER.pack(len(self.blocks), len(text)))
+        tail = self.blocks.tobytes() + text
+        self.file.write(tail + _TRAILER.pack(len(self.blocks), len(text), zlib.crc32(tail)))
 
     @classmethod
     def reopen(cls, file: IO[bytes], key: Any) -> Self | None:
-        """None if the file is stale or cut short."""
+        """None if the file is stale or cut short, or its index is damaged."""
         cache = cls(file, file.name)
         try:
             end = file.seek(-_TRAILER.size, os.SEEK_END)
-            n_blocks, n_bytes = _TRAILER.unpack(file.read())
+            n_blocks, n_bytes, crc = _TRAILER.unpack(file.read())
             if min(n_blocks, n_bytes) < 0 or (start := end - n_bytes - 56 * n_blocks) < 0:
                 return None
             file.seek(start)
-            cache.blocks = np.frombuffer(file.read(56 * n_blocks), np.int64).reshape(-1, _SUM + 1)
-            about = json.loads(file.read(n_bytes))
+            if zlib.crc32(tail := file.read(end - start)) != crc:
+                return None
+            cache.blocks = np.frombuffer(tail, np.int64, 7 * n_blocks).reshape(-1, _SUM + 1)
+            about = json.loads(tail[56 * n_blocks :])
             if about["key"] != json.loads(json.dumps([VERSION, key])):
                 return None
             cache.dtype, cache.notes = np.dtype(about["dtype"]), about["notes"]
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, *UNSOUND):
             return None
         cache.n_rows = int(cache.blocks[:, _N_ROWS].sum())
-        cache.unchecked, places = set(range(n_blocks)), cache.blocks[:, :_SUM]
-        return cache if ((places >= 0) & (places <= start)).all() else None
+        cache.unchecked = set(range(n_blocks))
+        return cache if cache._fits_within(start) else None
+
+    def _fits_within(self, n_bytes: int) -> bool:
+        places, heights = self.blocks[:, :_SUM], self.blocks[:, _N_ROWS]
+        return bool(
+            self.dtype in (np.float32, np.float64)
+            and ((places >= 0) & (places <= n_bytes)).all()
+            and (self.blocks[:, _FIRST_ROW] == heights.cumsum() - heights).all()
+            and heights.all()
+            and len(MAGIC) + self.size == n_bytes
+        )
 
     def buffers(self, seed: int | None, from_row: int = 0) -> list[np.ndarray]:
         """The blocks of one pass, in groups to be read together: as written, or shuffled."""
@@ -141,8 +168,7 @@ class Cache:
         labels, weights, base = (heads[name].copy() for name in ("label", "weight", "base"))
         rows = Rows(indptr, indices, data, labels, weights, base)
         if not self.unchecked.isdisjoint(numbers := buffer.tolist()):
-            sums = _checksums(heads, rows, blocks[:, _N_ROWS], blocks[:, _N_ENTRIES])
-            if (sums != blocks[:, _SUM]).any():
+            if not _is_intact(blocks, heads, rows):
                 raise InputError(f"The cache {self.name} is damaged. -k rebuilds it.")
             self.unchecked.difference_update(numbers)
         return rows.trimmed()

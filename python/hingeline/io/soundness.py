@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from numbers import Integral
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 import numpy as np
 
@@ -20,6 +22,22 @@ _NEVER_NEGATIVE = ("root", "scale", "non_zeros", "n_rows", "weight", "eta", "n_a
 def require(condition: Any, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
+
+
+def _is_a(value: Any, kind: Any) -> bool:
+    outer, inner = get_origin(kind), get_args(kind)
+    if outer is None or outer is UnionType:
+        return isinstance(value, int | np.bool_ if kind is bool else kind)
+    if not isinstance(value, outer):
+        return False
+    parts = (value, value.values()) if outer is dict else (value,)
+    return all(isinstance(item, of) for part, of in zip(parts, inner, strict=True) for item in part)
+
+
+def check_fields(record: Any) -> None:
+    """Hold a dataclass to its annotations: classes, and unions, lists and dicts of those."""
+    for item in fields(record):
+        require(_is_a(getattr(record, item.name), item.type), f"{item.name} is of a wrong type")
 
 
 def check_columns(columns: np.ndarray, n_columns: int) -> None:
@@ -56,6 +74,7 @@ def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
             )
         if name.rpartition(".")[2] in _NEVER_NEGATIVE:
             require((array >= 0).all(), f"{name} must not be negative")
+    require(arrays.get("stream.n_rows", 0) < 2**62, "the count of rows is impossible")
     return n_lanes
 
 

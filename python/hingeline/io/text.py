@@ -151,7 +151,7 @@ class TextReader:
             return {key: str(key) for key in keys.tolist()}
         found: dict[int, str] = {}
         wanted = np.zeros(1 << self.bits, bool)
-        wanted[keys] = True
+        wanted[keys[keys < len(wanted)]] = True
 
         def look(chunk: lines.Chunk, parsed: _core.Parsed) -> None:
             entries = np.flatnonzero(wanted[parsed.indices])
