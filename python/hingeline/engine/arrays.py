@@ -1,14 +1,40 @@
 """Allocation for the C core."""
 
 import os
+import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 
+@cache
+def _container_limit(root: Path = Path("/")) -> float:
+    """The least limit of our control group and those around it, in either version of those."""
+    limits = [np.inf]
+    with suppress(OSError):
+        listed = (root / "proc/self/cgroup").read_text()
+        for first_version, group in re.findall(r"(?m)^\d+:(memory)?:/(.*)", listed):
+            name = "memory.limit_in_bytes" if first_version else "memory.max"
+            for folder in Path(group), *Path(group).parents:
+                with suppress(OSError, ValueError):  # not mounted here, or "max"
+                    file = root / "sys/fs/cgroup" / first_version / folder / name
+                    limits.append(int(file.read_text()))
+    return min(limits)
+
+
 def physical_memory() -> float:
-    sysconf = getattr(os, "sysconf", None)
-    return sysconf("SC_PAGE_SIZE") * sysconf("SC_PHYS_PAGES") if sysconf else np.inf
+    """The machine's, or less under a container's limit or `ulimit -v`."""
+    if sys.platform == "win32":
+        return np.inf
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min(machine, _container_limit(), cap if cap >= 0 else np.inf)
 
 
 def refuse_beyond_memory(
@@ -17,7 +43,7 @@ def refuse_beyond_memory(
     """Before the work starts: an allocation that large may succeed, and the process be killed."""
     if n_bytes > physical_memory():
         raise error(
-            f"{what} needs {n_bytes / 2**30:,.1f} GB, and this machine has "
+            f"{what} needs {n_bytes / 2**30:,.1f} GB, and this process may use "
             f"{physical_memory() / 2**30:,.1f} GB. {alternative}"
         )
 
