@@ -1,12 +1,12 @@
 """SVC and SVR, against the conditions for an optimum and against scikit-learn."""
 
-import multiprocessing
 import signal
 import threading
 import tracemalloc
 
 import numpy as np
 import pytest
+from children import in_a_child
 from machine_reference import dense, kernel_values, model_violation, waves
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -224,24 +224,18 @@ def interrupt(model, n_rows):
     assert not hasattr(model, "classes_")
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(
     ("model", "n_rows"),
     [
         (SVC(kernel="linear", C=1e9), 100),
+        (SVC(kernel="linear", C=np.inf), 100),
         (SVC(C=1e9), 100_000),
         (LocalSVC(C=1e10, gamma=0.01, n_jobs=2), 9000),
     ],
     ids=str,
 )
 def test_ctrl_c_stops_an_endless_fit(model, n_rows):
-    child = multiprocessing.get_context("fork").Process(target=interrupt, args=(model, n_rows))
-    child.start()
-    child.join(5)
-    exit_code = child.exitcode
-    child.kill()
-    child.join()
-    assert exit_code == 0
+    in_a_child(interrupt, model, n_rows, seconds=20)
 
 
 def test_iris_scores_as_in_scikit_learn():

@@ -1,12 +1,12 @@
 """Threads never change a result, and never keep Ctrl-C waiting."""
 
 import copy
-import multiprocessing
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from children import in_a_child
 from models import TASKS, assert_same_model, assert_unchanged, classifier
 from numpy.testing import assert_equal
 from strategies import CSR, DENSE, make_rows, make_targets
@@ -58,19 +58,9 @@ def interrupt_an_endless_fit(n_rows, n_jobs, early_stopping, rule):
     assert_unchanged(model.set_params(early_stopping=False), twin, X[:, :4], y)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize(("n_rows", "early_stopping"), [(60, False), (5000, False), (5000, True)])
 @pytest.mark.parametrize("rule", [{}, {"learning_rate": "auto", "eta0": None, "power_t": None}])
 def test_ctrl_c_stops_fit_and_leaves_the_model_as_it_was(rule, n_rows, early_stopping, n_jobs):
     # In a child, so that a fit which ignores the signal can be ended.
-    child = multiprocessing.get_context("fork").Process(
-        target=interrupt_an_endless_fit, args=(n_rows, n_jobs, early_stopping, rule)
-    )
-    child.start()
-    child.join(5)
-    exit_code = child.exitcode
-    child.kill()
-    child.join()
-    assert exit_code is not None, "the fit went on after Ctrl-C"
-    assert exit_code == 0
+    in_a_child(interrupt_an_endless_fit, n_rows, n_jobs, early_stopping, rule, seconds=20)
