@@ -5,7 +5,11 @@
 #include <math.h>
 #include <stdint.h>
 
+#ifdef HL_SANITIZE /* which would take minutes to instrument each specialised copy */
+#define INLINE static inline __attribute__((unused))
+#else
 #define INLINE static inline __attribute__((always_inline, unused))
+#endif
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 INLINE double lesser(double a, double b) { return a < b ? a : b; }
