@@ -87,6 +87,12 @@ def test_an_impossible_count_is_refused(name, key, change, here):
         hingeline.load("model")
 
 
+def test_an_impossible_parameter_of_a_fitted_map_is_named():
+    fitted = hingeline.Nystroem(n_components=2).fit(np.eye(2))
+    with pytest.raises(ValueError, match="kernel_params"):
+        fitted.set_params(kernel_params=1).transform(np.eye(2))
+
+
 def test_no_words_are_sought_in_a_column_of_numbers(here):
     (here / "a.csv").write_text("\n".join(runpy.run_path(HERE / "models-v1" / "make.py")["CSV"]))
     model = load_with("reader columns 0 hashes", True)

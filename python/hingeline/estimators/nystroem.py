@@ -129,6 +129,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, Sampler):
         return values
 
     def _expansion(self) -> Expansion:
+        self._check_parameters()  # which the kernel reads, and which may have changed since fit
         return nystroem_expansion(self._kernel(), self.normalization_.T)
 
     @property
