@@ -65,6 +65,7 @@ def load_with(place, value):
         ("reader columns 1 keys =k0", 2**70),
         ("reader columns 1 keys =k0", "a"),
         ("labels kind", "shapes"),
+        ("task values", []),
         ("labels spellings 0 1", "no class"),
     ],
 )

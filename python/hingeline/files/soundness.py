@@ -36,6 +36,7 @@ def check(model: "FileModel") -> None:
     check_reading(reader := restored_reader(model.reader_state, Layout()), model.labels)
     if task.kind == "classification":
         require({*task.classes} <= {*model.labels.spellings.values()}, "a class has no label")
+        require(len(task.values) == len(task.classes), "a class has no value")
     crosses_for(task.goal, reader)
 
 
