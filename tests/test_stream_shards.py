@@ -141,6 +141,15 @@ def test_a_wide_stream_stays_on_one_thread(rounds):
     assert_same_model(*(stream(default("hinge", n_jobs=n), X, y) for n in (1, 4)))
 
 
+def test_rows_in_their_own_order_stay_on_one_thread(here, rounds):
+    X, y = make_rows(20_000, 3), np.arange(20_000) % 2.0  # each of two shards would see one y
+    X[:, 0] += 2 * y
+    models = [default("squared_error", n_jobs=n, shuffle=False) for n in (1, 2)]
+    assert_same_model(*(stream(model, X, y, 8000) for model in models))
+    path = write_rows(here / "a.svm", *make_file_rows(4000, 3))
+    assert_same_file_model(*(files.train(path, shuffle=False, threads=n) for n in (1, 3)))
+
+
 def test_an_interrupted_round_leaves_the_model_as_it_was(rounds, monkeypatch):
     X = make_rows(3000)
     model = stream(default("squared_error", n_jobs=2), X, y := make_targets(X))

@@ -141,10 +141,8 @@ class AdaptiveLearner:
         learner.objective = settings.objective
         learner.stream[_STREAM["average_from"]] = settings.average_from
         seed = 0 if seeds is None else seeds[0]
-        if long and learner._may_shard(batch, settings.n_threads):
-            order = np.arange(batch.n_rows, dtype=np.int32)
-            if settings.shuffle:
-                order = _core.permutation(batch.n_rows, seed, int(learner.n_rows))
+        if long and settings.shuffle and learner._may_shard(batch, settings.n_threads):
+            order = _core.permutation(batch.n_rows, seed, int(learner.n_rows))
             learner.follow(batch, lanes, order, n_threads=settings.n_threads)
         else:
             learner.core.train(batch, lanes, settings.shuffle, seed, long)
@@ -169,7 +167,10 @@ class AdaptiveLearner:
         revisits: bool = False,
         n_threads: int = 1,
     ) -> None:
-        """Learn these rows in place, and write the scores that each had before its own step."""
+        """Learn these rows in place, and write the scores that each had before its own step.
+
+        Several threads need a random order.
+        """
 
         def blank() -> _core.Adaptive:
             return AdaptiveLearner(self.objective, *self.shape, self.by_column).core

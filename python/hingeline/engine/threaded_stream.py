@@ -2,6 +2,8 @@
 
 A shard learns from its own rows alone, so K of them are as good as one stream only when rows are
 plentiful for the columns. A stream therefore starts on one thread, and a wide one stays there.
+So do rows in their own order: shards would follow a drift more slowly, and each would get only its
+own phase of any period, such as the alternating classes of a balanced file.
 """
 
 from collections.abc import Callable

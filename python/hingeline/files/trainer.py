@@ -64,7 +64,7 @@ class Trainer:
     def __init__(self, run: Run, feed: Feed, goal: Goal, passes: Passes, display: Display):
         self.run, self.feed, self.goal, self.passes, self.display = run, feed, goal, passes, display
         if not (run.position.passes or run.position.loads):
-            run.position.shards = passes.n_threads
+            run.position.shards = passes.n_threads if passes.shuffle else 1
         self.backlog: Backlog | None = None  # for the progressive predictions
         self.origins: Origins = {}  # of the first crosses, for their names
         self.knows_rows = False  # the student has learnt these very rows before
