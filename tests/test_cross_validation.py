@@ -22,9 +22,9 @@ from sklearn.preprocessing import StandardScaler
 from strategies import CSR, DENSE, LAYOUTS, make_rows, seeds
 
 import hingeline
-from hingeline import SGDClassifier, SGDClassifierCV, SGDRegressor, SGDRegressorCV
+from hingeline import SGDClassifier, SGDClassifierCV, SGDRegressor, SGDRegressorCV, _core
 from hingeline._core import Batch
-from hingeline.engine import finish, selection, solve
+from hingeline.engine import finish, selection, solve, threads
 from hingeline.engine.folds import Fold
 
 N = 150
@@ -263,6 +263,16 @@ def test_threads_and_a_memory_limit_change_no_lane(n_jobs, memory, layout, monke
     monkeypatch.setattr(solve, "LANE_MEMORY", memory)
     for alpha, lanes in fold_models(search.set_params(n_jobs=n_jobs), layout(X), y).items():
         assert_allclose(lanes, expected[alpha], atol=1e-4)
+
+
+def test_threads_share_the_lanes_of_large_dense_rows(monkeypatch):
+    monkeypatch.setattr(threads, "FEWEST_ENTRIES", 100)
+    monkeypatch.setattr(threads, "_ROWS_PER_COLUMN", 1)
+    rounds, run = [], selection.map_jobs
+    monkeypatch.setattr(selection, "map_jobs", lambda *a: rounds.append(list(a[1])) or run(*a))
+    SGDClassifierCV(alphas=[0.01, 0.001], n_jobs=2).fit(X, X[:, 0] > np.median(X[:, 0]))
+    # The sharded core knows nothing of the masks that keep held-out rows from a lane.
+    assert [type(run.solver.core) for run in rounds[0]] == [_core.Dual] * 2
 
 
 def test_x_is_not_copied():

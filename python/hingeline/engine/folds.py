@@ -224,5 +224,5 @@ def plan_groups(
         if start < stop:
             geometry = replace(geometries[start // n_outputs], **by_lane)  # type: ignore[arg-type]
             part = replace(layout.problem, lanes=lanes[start:stop], n_threads=n_threads)
-            for group in lane_groups(part, candidates[0], geometry):
+            for group in lane_groups(part, candidates[0], geometry, shares_rows=False):
                 yield Group(layout, geometry, slice(start + group.start, start + group.stop))

@@ -189,7 +189,9 @@ def _by_content(batch: Batch, rows: np.ndarray) -> np.ndarray:
     return rows[np.argsort(keys)]
 
 
-def lane_groups(problem: Problem, settings: Settings, geometry: Geometry) -> list[slice]:
+def lane_groups(
+    problem: Problem, settings: Settings, geometry: Geometry, shares_rows: bool = True
+) -> list[slice]:
     n_lanes = len(problem.lanes)
     if settings.objective.loss.couples_lanes:
         return [slice(0, n_lanes)]
@@ -198,7 +200,7 @@ def lane_groups(problem: Problem, settings: Settings, geometry: Geometry) -> lis
     # A vector steps several lanes of a dense row as soon as one, so threads had better share rows.
     batch, n_threads = problem.batch, problem.n_threads
     n_shards = min(fair_shards(batch.n_rows, batch.n_columns), useful_threads(batch, n_threads))
-    if batch.sparse or n_shards < n_threads:
+    if batch.sparse or n_shards < n_threads or not shares_rows:
         n_groups = min(max(n_groups, n_threads), n_lanes)
     elif n_groups > 1:
         n_groups = min(round_up(n_groups, n_threads), n_lanes)
