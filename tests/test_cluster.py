@@ -14,7 +14,7 @@ from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDRegressor
 from hingeline.engine.blocks import _pooled
 from hingeline.engine.geometry import Targets
 from hingeline.engine.losses import make_loss
-from hingeline.engine.remote_shard import RemoteShard
+from hingeline.engine.remote_shard import MemoryShard, RemoteShard
 
 X = make_rows(800, 6, density=0.8) * [1, 100, 1, 0.1, 1, 1] + [0, 0, 30, 0, 0, 0]
 CUTS = {"even": [200, 400, 600], "unequal": [1, 10, 100]}
@@ -72,7 +72,7 @@ def test_a_shard_may_lose_its_duals_or_sweep_twice(model, layout, mishap):
         calls.append(method)
         if method is RemoteShard.sweep and calls.count(method) in (2, 5):
             if mishap == "lost":
-                shards.shards[1] = pickle.loads(pickle.dumps(shards.shards[1]))
+                shards.shards[1] = MemoryShard(1, shards.shards[1].block.batch)
             else:
                 method(shards.shards[1], *values)
         return reduce(merge, method, *values)
@@ -81,6 +81,36 @@ def test_a_shard_may_lose_its_duals_or_sweep_twice(model, layout, mishap):
     fit = shards.fit()
     assert fit.converged and calls.count(RemoteShard.restamp) == 2
     assert_allclose(fit.history["objective"][-1], optimum(model, X, y), rtol=3e-3)
+
+
+def before_each_call(shards, change):
+    reduce = shards.reduce
+
+    def changed(*call):
+        shards.shards[1] = change(shards.shards[1])
+        return reduce(*call)
+
+    shards.reduce = changed
+    return shards
+
+
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+def test_a_shard_comes_back_whole_from_any_byte_of_a_file(layout):
+    def spilled(shard):
+        buffers = []
+        message = pickle.dumps(shard, 5, buffer_callback=buffers.append)
+        odd = [memoryview(bytearray(b" " + bytes(buffer)))[1:] for buffer in buffers]
+        return pickle.loads(message, buffers=odd)
+
+    problem = MODELS[4], layout(X), make_targets(X, 2), [400], make_weights(len(X))
+    fit, expected = before_each_call(in_shards(*problem), spilled).fit(), in_shards(*problem).fit()
+    assert (fit.weights.coef == expected.weights.coef).all()
+
+
+def test_shards_that_never_keep_their_duals_are_an_error():
+    shards = in_shards(MODELS[0], X, make_targets(X, 2), [400])
+    with pytest.raises(RuntimeError, match="short of memory"):
+        before_each_call(shards, lambda shard: MemoryShard(1, shard.block.batch)).fit()
 
 
 def test_messages_do_not_grow_with_the_rows():

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import dask
@@ -32,7 +33,7 @@ from hingeline.dask.file_shards import Keyed, Parsed
 from hingeline.dask.files import _first_look
 from hingeline.estimators.progress import Progress
 from hingeline.features import columns
-from hingeline.files import agreement
+from hingeline.files import agreement, exact
 from hingeline.files.options import Goal
 from hingeline.io.options import Features, Layout
 from hingeline.io.sources import find_sources
@@ -163,6 +164,35 @@ def test_a_seed_and_the_partitions_decide_the_model(client, monkeypatch):
     monkeypatch.setattr(workers, "_MOST_BYTES_IN_TASKS", 0)
     assert_same_model(first, clone(model).fit(spread(X, 100), Y))
     assert (first.coef_ != model.set_params(random_state=2).fit(spread(X, 100), Y).coef_).any()
+
+
+def test_workers_may_spill_all_that_they_hold(client, monkeypatch):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+
+    model = SGDClassifier(random_state=0, max_iter=2, tol=None, n_jobs=1)
+    rows, weights = client.persist(spread(sparse.csr_array(X))), make_weights(len(X))
+    expected, start = clone(model).fit(rows, Y, sample_weight=weights), workers.Workers._start
+    client.run(spill)
+    monkeypatch.setattr(workers.Workers, "_start", lambda *a: client.run(spill) and start(*a))
+    assert_same_model(model.fit(rows, Y, sample_weight=weights), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, "Int64", "category"])
+def test_predictions_see_a_dataframe_as_it_is(dtype):
+    frame = pd.DataFrame(X, columns=list("abcde"), dtype=np.float32)
+    frame["a"] = pd.Series(Y + 1).astype(dtype)
+    model = LinearSVC(C=0.01).fit(frame, Y)
+    with warnings.catch_warnings(action="error"):  # of missing names
+        scores = model.decision_function(dd.from_pandas(frame, 2)).compute(scheduler="sync")
+    assert scores.dtype == model.decision_function(frame).dtype
+    assert_allclose(scores, model.decision_function(frame), 1e-5)
+
+
+def test_a_score_needs_y():
+    with pytest.raises(ValueError, match="requires y"):
+        LinearSVC(C=0.01).fit(X, Y).score(spread(X), None)
 
 
 def test_the_manuals_snippet_runs(client, here):
@@ -352,6 +382,16 @@ def test_files_give_the_model_of_one_machine(client, here, kind, options):
     assert_allclose(value, model.summary["objective"], 1e-5)
 
 
+def test_spellings_of_a_category_are_one_across_files(client, here):
+    for number, red in enumerate(["blue", "Red", "red."]):
+        table = pd.DataFrame({"x": X[:, 0], "colour": np.where(X[:, 1] > 0, red, "blue"), "y": Y})
+        table.to_csv(f"part-{number}.csv", index=False)
+    model = train("part-*", target="y", l2=0.5)
+    expected = files.train("part-*", target="y", l2=0.5, exact=True)
+    assert model.slots.width == expected.slots.width
+    assert_allclose(model.summary["objective"], expected.summary["objective"], 1e-3)
+
+
 def test_dictionaries_that_overflow_agree_on_what_is_hashed(here, monkeypatch):
     for module in columns, agreement:
         monkeypatch.setattr(module, "MOST_VALUES", 4)
@@ -441,3 +481,20 @@ def test_a_killed_worker_costs_only_rounds(client, monkeypatch):
     assert victim not in client.nthreads()
     best = objective(alone(model.set_params(verbose=0), X + 1, Y))
     assert objective(model) - model.duality_gap_ <= best <= objective(model) < best * 1.002
+
+
+def test_the_files_of_a_killed_worker_are_read_again(client, here, monkeypatch):
+    client.wait_for_workers(N_WORKERS)
+    victim, pid = min(client.run(os.getpid).items())
+
+    def kill(epoch, *_):
+        if epoch == 2:
+            os.kill(pid, signal.SIGTERM)
+
+    write_parts("csv")
+    options = {"target": "tree", "l2": 0.5, "ignore": ["late", "empty"]}
+    expected = files.train("part-*", exact=True, **options)
+    monkeypatch.setattr(exact, "watcher", lambda display: kill)
+    model = train("part-*", threads=1, **options)
+    assert victim not in client.nthreads()
+    assert_allclose(model.summary["objective"], expected.summary["objective"], 1e-3)

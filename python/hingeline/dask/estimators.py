@@ -81,7 +81,10 @@ class _OnCluster(TrainedModel):
         for name in ("X_val", "y_val", "sample_weight_val"):
             if getattr(data, name) is not None:
                 raise ValueError(f"{name} is not available on a cluster.")
-        if data.y is None:
+        self._require(data.y)
+
+    def _require(self, y: Any) -> None:
+        if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
@@ -194,6 +197,7 @@ class _OnCluster(TrainedModel):
         if not is_dask_collection(X):
             return super().score(X, y, sample_weight)  # type: ignore[misc]
         check_is_fitted(self)
+        self._require(y)
         with Workers(_client()) as workers:
             return predictions.score(workers, self.to_local(), X, y, sample_weight)
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from hingeline._core import Batch
+from hingeline.engine.arrays import realigned
 from hingeline.engine.problem import check_range, without_repeated_columns
 from hingeline.engine.remote_shard import MemoryShard
 from hingeline.engine.rows import in_precision, stacked
@@ -81,6 +82,9 @@ class Unlabelled:
         self.names = vars(model).get("feature_names_in_")
         self.has_classes = is_classifier(model) and self.y.ndim == 1
         check_range(self._batch().label(None, self.weights))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: realigned(value) for name, value in state.items()})
 
     def _batch(self) -> Batch:
         return Batch(self.matrix, sparse.issparse(self.matrix))

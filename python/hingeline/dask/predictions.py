@@ -16,9 +16,15 @@ from hingeline.estimators.inputs import finite_doubles, read_outputs
 
 
 def _answer(block: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
-    return (
-        getattr(model, method)(block).astype(empty.dtype, copy=False) if block.shape[0] else empty
-    )
+    """Always a matrix, since Dask turns a DataFrame into an array if asked to drop an axis."""
+    if not block.shape[0]:
+        return empty
+    return getattr(model, method)(block).astype(empty.dtype, copy=False).reshape(block.shape[0], -1)
+
+
+def _numeric(frame: Any) -> dict[Any, Any]:
+    """The columns' types, which decide the precision of the answers."""
+    return {name: dtype for name, dtype in frame.dtypes.items() if dtype.kind in "biuf"}
 
 
 def _zero_row(model: Any, X: Any) -> Any:
@@ -26,20 +32,20 @@ def _zero_row(model: Any, X: Any) -> Any:
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions, not {X.ndim}.")
     if not isinstance(X, da.Array):
-        return X._meta.reindex([0]).fillna(0) if len(X.columns) else X._meta
+        return type(X._meta)(np.zeros((1, len(X.columns))), columns=X.columns).astype(_numeric(X))
     return np.zeros((1, model.n_features_in_ if np.isnan(X.shape[1]) else X.shape[1]), X.dtype)
 
 
 def lazily(model: Any, method: str, X: Any) -> da.Array:
     X = in_rows(X)
-    empty = getattr(model, method)(_zero_row(model, X))[:0]
+    example = getattr(model, method)(_zero_row(model, X))
+    empty = example.reshape(1, -1)[:0]
     heights = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
     sent, answer = dask.delayed(model, traverse=False), partial(_answer, method=method, empty=empty)
     if not isinstance(X, da.Array):
         X = X.map_partitions(_unchanged, meta=np.empty((0, len(X.columns))), enforce_metadata=False)
-    chunks = tuple(heights), *((size,) for size in empty.shape[1:])
-    dropped = [1] * (empty.ndim == 1)
-    return da.map_blocks(answer, X, sent, chunks=chunks, drop_axis=dropped, meta=empty)
+    answers = da.map_blocks(answer, X, sent, chunks=(tuple(heights), empty.shape[1:]), meta=empty)
+    return answers if example.ndim == 2 else answers[:, 0]
 
 
 def _unchanged(block: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -41,3 +42,12 @@ def aligned_copy(array: np.ndarray) -> np.ndarray:
     copy = aligned_zeros(*array.shape)
     copy[...] = array
     return copy
+
+
+def realigned(value: Any) -> Any:
+    """An array, a CSR matrix or None that was unpickled as a view, which may start at any byte."""
+    if hasattr(value, "indptr"):
+        value.data, value.indices, value.indptr = map(
+            realigned, (value.data, value.indices, value.indptr)
+        )
+    return np.require(value, requirements="A") if isinstance(value, np.ndarray) else value

@@ -6,6 +6,7 @@ that pull against each other need a larger one, which residual balancing finds (
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -24,6 +25,7 @@ _BOLD_ROUNDS = 20  # after which a change of kappa is half as large, so that it 
 # Shards that move their own centres start faster, but then settle short of the optimum.
 _ROAMING_ROUNDS = 3
 _AGREEMENT = 0.5  # the most that their spread may be of w's size, both squared, if they are to roam
+_MOST_REPAIRS = 20  # without a round in between
 
 
 def total(parts: Sequence[Sums | None]) -> Sums | None:
@@ -74,6 +76,18 @@ class _OutOfStep(Exception):
     """Some shard's duals are not those from which the weights were made."""
 
 
+def _in_step(work: Callable[[], Any], repair: Callable[[], Any]) -> Any:
+    for _ in range(_MOST_REPAIRS):
+        try:
+            return work()
+        except _OutOfStep:
+            repair()
+    raise RuntimeError(
+        f"The workers lost their progress {_MOST_REPAIRS} times in a row. They may be short of "
+        "memory: give them more, or add workers."
+    )
+
+
 class _ClusterSolver(DualSolver):
     holds_all_rows = False
     core: _ClusterDual
@@ -91,11 +105,8 @@ class _ClusterSolver(DualSolver):
         lane = self.lane
         agree = (self.shared(self.core.spread) <= _AGREEMENT * self.shared(lane.size)).all()
         self.roams = switches["roams"] = bool(self.n_epochs <= _ROAMING_ROUNDS and agree)
-        while True:
-            try:
-                return super()._sweep(repeats * self.n_rows, seed, shuffle, **switches)
-            except _OutOfStep:
-                self._rebuild()
+        sweep = partial(super()._sweep, repeats * self.n_rows, seed, shuffle, **switches)
+        _in_step(sweep, self._rebuild)
 
     def _rebuild(self) -> None:
         """Make z agree with the duals that are left. The centre keeps what has been learnt."""
@@ -120,15 +131,13 @@ class _ClusterSolver(DualSolver):
         lane.next_kappa[:] = np.maximum(lane.next_kappa, lane.kappa * ratio**power)
 
     def lower_bound(self) -> np.ndarray:
-        core = self.core
-        while True:
-            try:
-                free = self.objective.free_intercept
-                imbalance = core.ask(RemoteShard.imbalance)[0] if free else None
-                sums, self.w[:] = core.ask(RemoteShard.pulls, imbalance)
-                return bound_from(self, sums)
-            except _OutOfStep:
-                core.restamp()
+        def bound() -> np.ndarray:
+            free = self.objective.free_intercept
+            imbalance = self.core.ask(RemoteShard.imbalance)[0] if free else None
+            sums, self.w[:] = self.core.ask(RemoteShard.pulls, imbalance)
+            return bound_from(self, sums)
+
+        return _in_step(bound, self.core.restamp)
 
 
 def _frame(problem: Problem, sample: np.ndarray) -> Frame:

@@ -7,11 +7,13 @@ answers None.
 
 import threading
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from hingeline._core import Batch
+from hingeline.engine.arrays import realigned
 from hingeline.engine.blocks import Block, Census, Store, census_of, joint_census
 from hingeline.engine.certificate import Duals
 from hingeline.engine.frame import Frame, centred_frame, sample_moments
@@ -35,13 +37,6 @@ class RemoteShard:
 
     def new_store(self, width: int) -> Store:
         raise NotImplementedError
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy has no duals, which spares it those of half a sweep."""
-        return vars(self) | {"stamp": 0, "store": None, "lanes": np.empty(0), "lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, lock=threading.Lock())
 
     @property
     def say(self) -> float:
@@ -134,6 +129,9 @@ class ArrayStore:
     def write(self, place: None, values: np.ndarray) -> None:
         """They were changed in place."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.values = np.require(state["values"], requirements="AW")
+
 
 class MemoryShard(RemoteShard):
     def __init__(self, number: int, batch: Batch):
@@ -147,12 +145,15 @@ class MemoryShard(RemoteShard):
     def new_store(self, width: int) -> Store:
         return ArrayStore(self.block.batch.n_rows, width)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Dask copies a shard to move it or to spill it to disk, perhaps during a sweep."""
         batch = self.block.batch
-        return super().__getstate__() | {
-            "block": (batch.matrix, batch.sparse, batch.targets, batch.weights)
-        }
+        with self.lock:
+            progress = self.stamp, self.lanes, deepcopy(self.store)
+        return self.number, batch.sparse, (batch.matrix, batch.targets, batch.weights), progress
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        matrix, sparse, targets, weights = state["block"]
-        MemoryShard.__init__(self, state["number"], Batch(matrix, sparse).label(targets, weights))
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        number, sparse, arrays, progress = state
+        matrix, targets, weights = map(realigned, arrays)
+        MemoryShard.__init__(self, number, Batch(matrix, sparse).label(targets, weights))
+        self.stamp, self.lanes, self.store = progress

@@ -59,7 +59,7 @@ class Column:
             self.scale = min(2 * (largest * float(spread)), 1e308)
 
 
-def _caseless(word: str) -> str:
+def without_case(word: str) -> str:
     return word.casefold().removesuffix(".") or word
 
 
@@ -166,12 +166,12 @@ class Encoder:
             column.full = len(column.keys) >= MOST_VALUES or self.n_named >= MOST_NAMED
         if word and (column.full or len(word) > LONGEST_VALUE):
             column.hashes |= learn
-            hashed = _caseless(word) if column.caseless else word
+            hashed = without_case(word) if column.caseless else word
             key = _core.murmur_hash(hashed.encode(), _seed(column)) & (1 << self.bits) - 1
             return key if column.hashes else -1
         if learn:
             if column.caseless:
-                self._firsts[column][_caseless(word)] = word
+                self._firsts[column][without_case(word)] = word
             return self._key(column, part, learn)
         if column not in self._loose:
             known = reversed(column.keys)  # so that the first spelling wins
@@ -184,8 +184,8 @@ class Encoder:
     def _first_spelling(self, column: Column, word: str, learn: bool) -> str:
         if column not in self._firsts:
             known = (part[1:] for part in column.keys if part[0] == "=")
-            self._firsts[column] = {_caseless(first): first for first in known}
-        first = self._firsts[column].get(_caseless(word), word)
+            self._firsts[column] = {without_case(first): first for first in known}
+        first = self._firsts[column].get(without_case(word), word)
         if learn and first != word and not column.twins:
             column.twins = [first, word]
         return first

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.features.columns import MOST_NAMED, MOST_VALUES
+from hingeline.features.columns import MOST_NAMED, MOST_VALUES, without_case
 from hingeline.io.groups import mark_shift
 from hingeline.io.labels import Labels
 from hingeline.io.rows import Rows
@@ -55,6 +55,10 @@ def _join_texts(state: dict[str, Any], other: dict[str, Any]) -> None:
     state["folded"] |= other["folded"]
 
 
+def _meaning(part: str, column: dict[str, Any]) -> str:
+    return "=" + without_case(part[1:]) if column["caseless"] and part[:1] == "=" else part
+
+
 def _join_tables(state: dict[str, Any], other: dict[str, Any]) -> None:
     n_named = sum(len(column["keys"]) for column in state["columns"])
     for column, own in _column_pairs(state, other):
@@ -66,8 +70,11 @@ def _join_tables(state: dict[str, Any], other: dict[str, Any]) -> None:
             column |= {"centre": own["centre"], "scale": own["scale"]}
         column |= {name: column[name] or own[name] for name in ("style", "full", "hashes")}
         column["gaps"], keys = sorted({*column["gaps"], *own["gaps"]})[:5], column["keys"]
+        column["twins"] = column["twins"] or own["twins"]
+        # A reader whose spelling of a category is left out here reads again.
+        spelt = {_meaning(part, column) for part in keys}
         for part in own["keys"]:
-            if part in keys:
+            if _meaning(part, column) in spelt:
                 continue
             if part[:1] == "=" and (len(keys) >= MOST_VALUES or n_named >= MOST_NAMED):
                 column["full"] = column["hashes"] = True
