@@ -25,6 +25,7 @@ SUITES = {
     "threads": "Two threads, against one and against Snap ML on two",
     "svmlight": "Loading and writing svmlight files, against scikit-learn",
     "tables": "One pass over a table, against DuckDB only reading it",
+    "wide": "A covering sample of every call, size and layout, against its peer",
     "cluster": "Four Dask workers, against dask-ml's Incremental over scikit-learn",
     "tune": "tune with 16 candidates, against one train",
 }
@@ -51,6 +52,8 @@ def main() -> None:
                     print(report.table_line(row), flush=True)
         except MissingData as error:
             sys.exit(str(error))
+        if hasattr(suite, "summary"):
+            print(f"\n{suite.summary(rows)}")
         report.draw(rows, SUITES[name], out / f"{name}.png")
     print(f"\nCharts are in {out}")
 

@@ -78,7 +78,25 @@ def scores(
     rows: np.ndarray | None = None,
 ) -> np.ndarray: ...
 def feature_major(coef: np.ndarray, n_lanes: int, out: np.ndarray) -> np.ndarray: ...
+def barrier_minimum(
+    design: Any, terms: np.ndarray, ridge: np.ndarray, cost: np.ndarray, unit: float, tol: float
+) -> tuple[np.ndarray, np.ndarray] | None: ...
 def winners(scores: np.ndarray) -> np.ndarray: ...
+
+class SmallClasses:
+    def __init__(
+        self,
+        listed: np.ndarray,
+        starts: np.ndarray,
+        rows: np.ndarray,
+        costs: np.ndarray,
+        coef: np.ndarray,
+        slopes: np.ndarray,
+        report: tuple[np.ndarray, np.ndarray, np.ndarray],
+        options: Any,
+        most_steps: int,
+    ) -> None: ...
+    def solve(self, first: int, last: int, strip: np.ndarray) -> None: ...
 
 class Schedule:
     def __init__(self, settings: Any) -> None: ...

@@ -41,7 +41,7 @@ def scores(
     if n_lanes > 2 and batch.n_rows > 1 and coef.shape == (n_lanes, batch.n_columns):
         large = n_lanes >= _FEWEST_BLAS_LANES and batch.n_rows >= _FEWEST_BLAS_ROWS
         if large and rows is None and not batch.sparse and coef.dtype == batch.matrix.dtype:
-            return _scores_by_blas(batch, coef, intercept)  # which has threads of its own
+            return _product(batch.matrix, coef, intercept)  # by BLAS, which has threads of its own
         if batch.sparse and batch.n_entries > batch.n_columns:
             scorer = Scorer(Weights(coef, intercept))
             coef, stride = scorer.coef, scorer.stride
@@ -63,9 +63,24 @@ def _scores_on_threads(batch: Batch, model: tuple[Any, ...], n_threads: int) -> 
     return np.concatenate(parts)
 
 
-def _scores_by_blas(batch: Batch, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
+def scores_by_columns(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray | None:
+    """Of a Fortran array or a CSC matrix where it lies. None leaves the case to `scores`."""
+    if X.dtype != coef.dtype:
+        return None
+    # For one lane, a BLAS may skip the columns without weight, and so miss their NaN.
+    if len(coef) == 1 and isinstance(X, np.ndarray) and not coef.all():
+        first, last = np.flatnonzero(coef[0] == 0)[[0, -1]]
+        if not Batch(X.T[first : last + 1], False).square_sum() < np.inf:
+            return None
+    try:
+        return _product(X, coef, intercept)
+    except _core.NotFinite:
+        return None
+
+
+def _product(X: Any, coef: np.ndarray, intercept: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        out = batch.matrix @ coef.T
+        out = X @ coef.T
         out = np.add(out, intercept, out=out if out.itemsize == 8 else None)
     if not np.isfinite(out[:, 0]).all():
         raise _core.NotFinite(out)
