@@ -275,6 +275,11 @@ def test_threads_share_the_lanes_of_large_dense_rows(monkeypatch):
     assert [type(run.solver.core) for run in rounds[0]] == [_core.Dual] * 2
 
 
+def test_the_best_model_goes_to_scikit_learn():
+    search = SGDRegressorCV(alphas=2, cv=2).fit(X, TARGETS["real"])
+    assert_allclose(search.to_sklearn().predict(X), search.predict(X))
+
+
 def test_x_is_not_copied():
     rows = make_rows(4000, 600)
     search = SGDClassifierCV(alphas=[1, 0.1], max_iter=2, tol=None)

@@ -227,6 +227,7 @@ def test_all_candidates_must_fit_in_memory(classes, monkeypatch):
 def test_the_printed_command_gives_the_same_file(here, capfd):
     write_table(here / "a.csv")
     given = "--target y --ignore d -q a,b --missing=-9 --no-shuffle -b 12 --holdout_period 4 -f m"
+    given += " --l2 1e-9,1e-9"
     status, out, err = command(capfd, f"tune a.csv {given} -l 0.01,2 --sample 500 --quiet")
     assert (status, err) == (0, "") and "The winner: -l 2." in out and "-l 0.01" in out
     tuned = (here / "m").read_bytes()

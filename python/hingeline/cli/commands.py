@@ -8,7 +8,7 @@ from typing import Any
 
 from hingeline import files
 from hingeline.cli import pictures
-from hingeline.files.candidates import Search
+from hingeline.files.candidates import Search, take_space
 from hingeline.files.display import printable
 from hingeline.files.options import Goal, Passes, grouped
 from hingeline.files.training import check_features
@@ -107,6 +107,7 @@ def tune(quiet: bool = False, json: bool = False, plot: str | None = None, **opt
     tuning = files.tune(paths, verbose=not quiet, **options)
     _own_up(tuning.model, quiet)
     _take(options, Search)
+    take_space(options)
     kept = {name: value for name, value in options.items() if not name.startswith("holdout_")}
     again = shlex.join(["hingeline", "train", *paths, *spelt(kept | tuning.options)])
     if json:

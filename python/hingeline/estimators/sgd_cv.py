@@ -171,6 +171,15 @@ class SearchedModel(BaseEstimator):
         scorer = check_scoring(self._best, self.scoring)
         return scorer(self._best, X, y, **accepted(scorer, {"sample_weight": sample_weight}))
 
+    def to_sklearn(self) -> BaseEstimator:
+        """Copy the best model into a class of scikit-learn's that predicts alike.
+
+        Returns
+        -------
+        model : estimator
+        """
+        return self._best.to_sklearn()
+
     def _restore_state(self, state: dict[str, Any]) -> None:
         if any(name.endswith("_") for name in vars(self)):
             best: Any = vars(self).get("best_estimator_")
