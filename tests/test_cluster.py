@@ -113,6 +113,28 @@ def test_shards_that_never_keep_their_duals_are_an_error():
         before_each_call(shards, lambda shard: MemoryShard(1, shard.block.batch)).fit()
 
 
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+@pytest.mark.parametrize(("loss", "n_classes"), [("hinge", 2), ("log_loss", 3)])
+@pytest.mark.parametrize("loses_duals", [False, True])
+def test_a_harmless_sentinel_is_no_reason_to_stop(loss, n_classes, layout, loses_duals):
+    rows, model = make_rows(2000, 4), SGDClassifier(loss, alpha=1e-3)
+    y = np.digitize(rows[:, 0] + make_rows(2000, 1, seed=1)[:, 0] / 3, [0, 1][: n_classes - 1])
+    rows[y.argmax(), 0] = 1e7
+    shards, lost = in_shards(model, layout(rows), y, [500, 1200]), []
+    reduce = shards.reduce
+
+    def unreliable(merge, method, *values):
+        if loses_duals and method is RemoteShard.sum_pulls and not lost:
+            lost.append(shards.shards[1])
+            shards.shards[1] = MemoryShard(1, lost[0].block.batch)
+        return reduce(merge, method, *values)
+
+    shards.reduce = unreliable
+    fit = shards.fit()
+    assert fit.converged and len(lost) == loses_duals
+    assert_allclose(fit.history["objective"][-1], optimum(model, rows, y), rtol=5e-3)
+
+
 def test_messages_do_not_grow_with_the_rows():
     sizes = []
     for rows in X, np.tile(X, (20, 1)):

@@ -58,6 +58,14 @@ def test_the_optimum_on_sorted_and_unscaled_rows(
     assert model.summary["converged"] and model.summary["objective"] == pytest.approx(reached)
 
 
+def test_a_harmless_sentinel_on_disk_is_no_reason_to_stop(here, small_buffers):
+    X = np.random.default_rng(0).normal(size=(4000, 4))
+    y = np.where(X[:, 0] + X[:, 1] / 2 > 0, 1, -1)
+    X[:, 1], X[y.argmax(), 0] = X[::-1, 2], 1e7
+    model = files.train(write_rows(here / "a.svm", sparse.csr_array(X), y), exact=True)
+    assert model.weights.coef[0, 1] == pytest.approx(LinearSVC().fit(X, y).coef_[0, 0], rel=0.05)
+
+
 def test_too_few_epochs_warn_and_training_can_go_on(here, small_buffers):
     path = write_rows(here / "a.svm", *make_rows(4000))
     with pytest.warns(UserWarning, match="short of the optimum"):

@@ -74,6 +74,13 @@ class _BlockSolver(DualSolver):
         active = lane.active > 0
         lane.loss[active], lane.loss_gap[active] = sums[:, active]
 
+    def sum_pulls(self, tally: Callable[..., np.ndarray], k: int, *values: Any) -> np.ndarray:
+        total = np.zeros(())
+        for block in self.blocks(0):
+            self._take(block)
+            total = total + super().sum_pulls(tally, k, *values)
+        return total
+
 
 class Census(NamedTuple):
     """What some blocks show of the problem."""

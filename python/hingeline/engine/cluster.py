@@ -43,9 +43,9 @@ class Cluster(Protocol):
 
 
 class _ClusterDual(ShardedDual):
-    def __init__(self, solver: "_ClusterSolver"):
+    def __init__(self, solver: "_ClusterSolver", stamp: int):
         super().__init__(solver)
-        self.cluster, self.all_say, self.stamp = solver.cluster, solver.all_say, 0
+        self.cluster, self.all_say, self.stamp = solver.cluster, solver.all_say, stamp
         self.plan = Plan(0, True, solver.census_rows, False)
         self.spread = np.zeros(len(solver.lanes))  # of the replicas about their merge, squared
 
@@ -99,7 +99,13 @@ class _ClusterSolver(DualSolver):
         self.n_rows, self.residuals = n_rows, np.zeros((2, len(self.lanes)))
 
     def _connect(self) -> None:
-        self.core = _ClusterDual(self)
+        self.core = _ClusterDual(self, self.core.stamp if self.n_epochs else 0)
+
+    def sum_pulls(self, tally: Callable[..., np.ndarray], k: int, *values: Any) -> Any:
+        try:
+            return self.core.ask(RemoteShard.sum_pulls, tally, k, *values)[0]
+        except _OutOfStep:
+            return None
 
     def _sweep(self, repeats: float, seed: int, shuffle: bool, **switches: bool) -> None:
         lane = self.lane

@@ -1,6 +1,7 @@
 """Dual coordinate ascent in a proximal loop, for one group of lanes. See csrc/dual.h."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_zeros, round_up
 from hingeline.engine.geometry import Geometry
-from hingeline.engine.problem import Weights, lane_weights
+from hingeline.engine.problem import Weights, lane_pulls, lane_weights
 from hingeline.engine.settings import Objective
 from hingeline.engine.shards import ShardedDual
 from hingeline.engine.threaded_dual import Throttle, core_for
@@ -187,6 +188,11 @@ class DualSolver:
         if self.members is None:
             return weights
         return (self.members >> k & 1) * (1.0 if weights is None else weights)
+
+    def sum_pulls(self, tally: Callable[..., np.ndarray], k: int, *values: Any) -> Any:
+        """Add up `tally(batch, pulls, *values)` over lane k's rows; None if duals were lost."""
+        duals = self.duals[:, k] * (1 if self.members is None else self.members >> k & 1)
+        return tally(self.batch, lane_pulls(self.batch, self.lanes[k], duals), *values)
 
     def easing(self, k: int, slots: np.ndarray) -> np.ndarray | float:
         return (

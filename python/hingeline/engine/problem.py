@@ -65,6 +65,12 @@ def lane_weights(batch: Batch, lane: np.ndarray, y: np.ndarray) -> np.ndarray | 
     return weights if batch.weights is None else weights * batch.weights
 
 
+def lane_pulls(batch: Batch, lane: np.ndarray, duals: np.ndarray) -> np.ndarray:
+    """A lane's duals, times its weights for their rows."""
+    weights = lane_weights(batch, lane, lane_targets(batch, lane))
+    return duals if weights is None else duals * weights
+
+
 class OutOfRange(ValueError):
     """The input is beyond what the scale-free rules can square, or is not finite."""
 

@@ -6,7 +6,7 @@ answers None.
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -17,6 +17,7 @@ from hingeline.engine.arrays import realigned
 from hingeline.engine.blocks import Block, Census, Store, census_of, joint_census
 from hingeline.engine.certificate import Duals
 from hingeline.engine.frame import Frame, centred_frame, sample_moments
+from hingeline.engine.problem import lane_pulls
 from hingeline.engine.settings import Objective
 from hingeline.engine.shards import Plan, Replica, Rows, Sums
 
@@ -89,6 +90,14 @@ class RemoteShard:
 
     def evaluate(self, model: Replica) -> Sums:
         return model.evaluate(self._rows(model))
+
+    def sum_pulls(
+        self, model: Replica, stamp: int, tally: Callable[..., np.ndarray], k: int, *values: Any
+    ) -> Sums | None:
+        if not self._has(model, stamp):
+            return None
+        parts = ((b, lane_pulls(b, model.lanes[k], a[:, k])) for b, _, a in self._rows(model))
+        return [sum((tally(*part, *values) for part in parts), np.zeros(()))]
 
     def imbalance(self, model: Replica, stamp: int) -> Sums | None:
         if not self._has(model, stamp):

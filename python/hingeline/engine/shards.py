@@ -137,7 +137,12 @@ class Replica:
         slots = slice(len(stiffness) - 1) if self.frame.slots is None else self.frame.columns
         moves = (moves.T if self.side_by_side else moves)[:n_lanes, slots]
         b_moves = (term[0][_SCALARS.index(_B)] / share - self.scalars[_B])[:n_lanes]
-        square = np.einsum("kj,kj,j->k", moves, moves, stiffness[:-1]) + b_moves**2 * stiffness[-1]
+        eased = moves
+        if (factors := self.factors) is not None:
+            eased = (
+                moves * (factors.T if self.side_by_side else factors)[:n_lanes, : moves.shape[1]]
+            )
+        square = np.einsum("kj,kj,j->k", eased, moves, stiffness[:-1]) + b_moves**2 * stiffness[-1]
         return self.scalars[_KAPPA, :n_lanes] * square
 
 

@@ -26,7 +26,7 @@ class StoppingTest:
         # Early stopping asks for a point on the path, not for its end.
         cost = finish.cost_in_visits(solver) if solver.holds_all_rows and not validated else np.inf
         self.finish_at = np.full(len(self.floor), cost)
-        self.heavy = outliers.heavy_columns(solver) if solver.holds_all_rows else np.empty(0, int)
+        self.heavy = outliers.heavy_columns(solver)
         self.last_chance = settings.max_epochs // 2
         # Without a penalty the optimum need not be unique, and the steps find a small one.
         self.skips_epochs = (
