@@ -135,6 +135,16 @@ def test_a_harmless_sentinel_is_no_reason_to_stop(loss, n_classes, layout, loses
     assert_allclose(fit.history["objective"][-1], optimum(model, rows, y), rtol=5e-3)
 
 
+@pytest.mark.parametrize("model", [SGDClassifier(), SGDClassifier("log_loss")], ids=repr)
+def test_heavy_tailed_columns_need_few_rounds(model):
+    rng = np.random.default_rng(0)
+    normal, coef = rng.normal(size=(8000, 6)), rng.normal(size=6)
+    rows, y = np.exp(3 * normal), normal @ coef + rng.normal(size=8000) > 0
+    fit = in_shards(model, rows, y, [2000, 4000, 6000]).fit()
+    assert fit.converged and fit.n_epochs < 200
+    assert_allclose(fit.history["objective"][-1], optimum(model, rows, y), rtol=3e-3)
+
+
 def test_messages_do_not_grow_with_the_rows():
     sizes = []
     for rows in X, np.tile(X, (20, 1)):

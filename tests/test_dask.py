@@ -195,6 +195,13 @@ def test_a_score_needs_y():
         LinearSVC(C=0.01).fit(X, Y).score(spread(X), None)
 
 
+def test_a_sentinel_is_measured_on_the_workers(client):
+    rows, y = X.copy(), X[:, 0] + X[::-1, 1] / 2 > 0
+    rows[y.argmax(), 0] = 1e7
+    model = SGDClassifier(alpha=1e-2, random_state=0, n_jobs=1).fit(spread(rows), y)
+    assert_allclose(objective(model), objective(alone(model, rows, y)), 5e-3)
+
+
 def test_the_manuals_snippet_runs(client, here):
     frame = pd.DataFrame(X, columns=list("abcde")).assign(clicked=Y)
     dd.from_pandas(frame, 3).to_parquet("clicks")

@@ -2,7 +2,8 @@
 
 A sentinel such as 999999 sets its column's stiffness. If its row ends up safely classified, that
 stiffness is far too high for the rows that matter: the weight barely moves, and the lane looks
-converged. So before a lane stops, its heavy-tailed columns are measured on the rows that resist.
+converged, or crawls. So before a lane stops, and now and then if it does not, its heavy-tailed
+columns are measured on the rows that resist.
 """
 
 from collections.abc import Iterator

@@ -139,7 +139,7 @@ class ArrayStore:
         """They were changed in place."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.values = np.require(state["values"], requirements="AW")
+        self.values = np.require(state["values"], requirements=["A", "W"])
 
 
 class MemoryShard(RemoteShard):

@@ -10,6 +10,7 @@ _ROUNDING = 1e-13
 _USUAL_PATIENCE = 5
 _FEWEST_EPOCHS_TO_LEVEL = 6
 _FEWEST_EPOCHS_TO_FINISH = 10
+_FEWEST_EPOCHS_TO_EASE = 32  # a lane that has not stopped; and again whenever they have doubled
 _USUAL_EPOCHS_OF_FEW_ROWS = 20
 _VISITS_OF_OVERHEAD = 2000  # an epoch's Python, in visits to a row
 
@@ -49,8 +50,9 @@ class StoppingTest:
             if epoch >= _FEWEST_EPOCHS_TO_LEVEL and (near := excess <= 30 * allowed).any():
                 optimal |= near & (np.ptp(self.values[epoch // 2 - 1 :], axis=0) <= allowed)
         if len(self.heavy):
-            stopping = np.flatnonzero(optimal & (lane.active > 0)).tolist()
-            eased = [k for k in stopping if outliers.ease(solver, k, self.heavy, allowed[k])]
+            slow = epoch >= _FEWEST_EPOCHS_TO_EASE and epoch.bit_count() == 1
+            checked = np.flatnonzero((optimal | slow) & (lane.active > 0)).tolist()
+            eased = [k for k in checked if outliers.ease(solver, k, self.heavy, allowed[k])]
             optimal[eased] = False
             optimal &= solver.shared(~optimal * 1) == 0
         self.streak = (self.streak + 1) * optimal
