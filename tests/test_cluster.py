@@ -14,7 +14,7 @@ from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDRegressor
 from hingeline.engine.blocks import _pooled
 from hingeline.engine.geometry import Targets
 from hingeline.engine.losses import make_loss
-from hingeline.engine.remote_shard import RemoteShard
+from hingeline.engine.remote_shard import MemoryShard, RemoteShard
 
 X = make_rows(800, 6, density=0.8) * [1, 100, 1, 0.1, 1, 1] + [0, 0, 30, 0, 0, 0]
 CUTS = {"even": [200, 400, 600], "unequal": [1, 10, 100]}
@@ -72,7 +72,7 @@ def test_a_shard_may_lose_its_duals_or_sweep_twice(model, layout, mishap):
         calls.append(method)
         if method is RemoteShard.sweep and calls.count(method) in (2, 5):
             if mishap == "lost":
-                shards.shards[1] = pickle.loads(pickle.dumps(shards.shards[1]))
+                shards.shards[1] = MemoryShard(1, shards.shards[1].block.batch)
             else:
                 method(shards.shards[1], *values)
         return reduce(merge, method, *values)
@@ -81,6 +81,68 @@ def test_a_shard_may_lose_its_duals_or_sweep_twice(model, layout, mishap):
     fit = shards.fit()
     assert fit.converged and calls.count(RemoteShard.restamp) == 2
     assert_allclose(fit.history["objective"][-1], optimum(model, X, y), rtol=3e-3)
+
+
+def before_each_call(shards, change):
+    reduce = shards.reduce
+
+    def changed(*call):
+        shards.shards[1] = change(shards.shards[1])
+        return reduce(*call)
+
+    shards.reduce = changed
+    return shards
+
+
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+def test_a_shard_comes_back_whole_from_any_byte_of_a_file(layout):
+    def spilled(shard):
+        buffers = []
+        message = pickle.dumps(shard, 5, buffer_callback=buffers.append)
+        odd = [memoryview(bytearray(b" " + bytes(buffer)))[1:] for buffer in buffers]
+        return pickle.loads(message, buffers=odd)
+
+    problem = MODELS[4], layout(X), make_targets(X, 2), [400], make_weights(len(X))
+    fit, expected = before_each_call(in_shards(*problem), spilled).fit(), in_shards(*problem).fit()
+    assert (fit.weights.coef == expected.weights.coef).all()
+
+
+def test_shards_that_never_keep_their_duals_are_an_error():
+    shards = in_shards(MODELS[0], X, make_targets(X, 2), [400])
+    with pytest.raises(RuntimeError, match="short of memory"):
+        before_each_call(shards, lambda shard: MemoryShard(1, shard.block.batch)).fit()
+
+
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+@pytest.mark.parametrize(("loss", "n_classes"), [("hinge", 2), ("log_loss", 3)])
+@pytest.mark.parametrize("loses_duals", [False, True])
+def test_a_harmless_sentinel_is_no_reason_to_stop(loss, n_classes, layout, loses_duals):
+    rows, model = make_rows(2000, 4), SGDClassifier(loss, alpha=1e-3)
+    y = np.digitize(rows[:, 0] + make_rows(2000, 1, seed=1)[:, 0] / 3, [0, 1][: n_classes - 1])
+    rows[y.argmax(), 0] = 1e7
+    shards, lost = in_shards(model, layout(rows), y, [500, 1200]), []
+    reduce = shards.reduce
+
+    def unreliable(merge, method, *values):
+        if loses_duals and method is RemoteShard.sum_pulls and not lost:
+            lost.append(shards.shards[1])
+            shards.shards[1] = MemoryShard(1, lost[0].block.batch)
+        return reduce(merge, method, *values)
+
+    shards.reduce = unreliable
+    fit = shards.fit()
+    assert fit.converged and len(lost) == loses_duals
+    assert_allclose(fit.history["objective"][-1], optimum(model, rows, y), rtol=5e-3)
+
+
+@pytest.mark.parametrize("model", [SGDClassifier(), SGDClassifier("log_loss")], ids=repr)
+def test_heavy_tailed_columns_need_few_rounds(model):
+    rng = np.random.default_rng(0)
+    normal, coef = rng.normal(size=(8000, 6)), rng.normal(size=6)
+    rows, y = np.exp(3 * normal), normal @ coef + rng.normal(size=8000) > 0
+    fit = in_shards(model, rows, y, [2000, 4000, 6000]).fit()
+    assert fit.converged and fit.n_epochs < 200
+    assert_allclose(fit.history["objective"][-1], optimum(model, rows, y), rtol=3e-3)
 
 
 def test_messages_do_not_grow_with_the_rows():
