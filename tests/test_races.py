@@ -85,6 +85,33 @@ def test_training_races_prediction(model, rows):
     in_a_child(scenario)
 
 
+@pytest.mark.parametrize("name", ["adaptive", "scheduled", "hidden", "fourier", "crossed"])
+@each_layout
+def test_a_stream_that_is_served_meanwhile_learns_the_same(name, rows):
+    def scenario():
+        alone, served = (learn(clone(MODELS[name]), rows) for _ in range(2))
+        done = threading.Event()
+
+        def teach(model):
+            for _ in range(30):
+                learn(model, rows)
+            done.set()
+
+        def serve(call):
+            while not done.is_set():
+                call()
+
+        together(
+            lambda: teach(served),
+            lambda: serve(lambda: served.predict(rows)),
+            lambda: serve(lambda: served.coef_),
+        )
+        teach(alone)
+        assert_array_equal(served.decision_function(rows), alone.decision_function(rows))
+
+    in_a_child(scenario)
+
+
 @each_model
 def test_a_child_trains_with_threads_after_its_parent_has(model, monkeypatch):
     fewest = threads.FEWEST_ENTRIES

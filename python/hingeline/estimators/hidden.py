@@ -11,6 +11,7 @@ from hingeline.engine.monitor import Observer, Validation
 from hingeline.engine.problem import Fit, Learner, Problem, Weights
 from hingeline.engine.settings import Objective, Settings
 from hingeline.estimators.inputs import check_finite, read_rows
+from hingeline.estimators.locks import lock_of
 from hingeline.estimators.online import OnlineModel
 from hingeline.estimators.training import Data
 
@@ -47,7 +48,8 @@ class HiddenLayerModel(OnlineModel):
     def _layer(self, name: str) -> LayerWeights:
         if not isinstance(self._learner, HiddenLearner):
             raise AttributeError(f"{name} exists only after training with hidden_units.")
-        return self._learner.layer_weights()
+        with lock_of(self):
+            return self._learner.layer_weights()
 
     def _sgd_settings(self, objective: Objective, rate: str, **schedule: Any) -> Settings:
         if self.dropout and not self.hidden_units:
@@ -147,7 +149,7 @@ class HiddenLayerModel(OnlineModel):
         published = self._is_published()
         linear = self._public_weights(batch.n_columns) if published else self._report(batch)
         try:
-            return Network(linear, self._learner.layer_weights()).scores(batch)
+            return Network(linear, self._layer("hidden_coef_")).scores(batch)
         except NotFinite:
             check_finite(self, batch)
             raise ValueError("The scores overflowed: X is extreme in size.") from None

@@ -25,6 +25,7 @@ from hingeline.estimators.inputs import (
     read_rows,
 )
 from hingeline.estimators.interactions import Interactions, crossing
+from hingeline.estimators.locks import lock_of
 
 
 class Reported:
@@ -40,11 +41,13 @@ class Reported:
     def __get__(self, model: Any, owner: type | None = None) -> Any:
         if model is None:
             return self
-        if model._learner is None:
-            raise AttributeError(f"{type(model).__name__!r} object has no attribute {self.name!r}")
-        for name, value in model._attributes(model._report(None)).items():
-            model.__dict__.setdefault(name, value)
-        return model.__dict__[self.name]
+        with lock_of(model):
+            if model._learner is not None:
+                for name, value in model._attributes(model._report(None)).items():
+                    model.__dict__.setdefault(name, value)
+            if self.name in model.__dict__:
+                return model.__dict__[self.name]
+        raise AttributeError(f"{type(model).__name__!r} object has no attribute {self.name!r}")
 
 
 class LinearModel(BaseEstimator):
@@ -80,11 +83,13 @@ class LinearModel(BaseEstimator):
         return "coef_" in self.__dict__ or self._intercept_name in self.__dict__
 
     def _report(self, batch: Batch | None) -> Weights:
-        assert self._learner is not None
-        if self._coef is None or not self._coef.flags.writeable:
-            dtype = np.float32 if self._single_precision else np.float64
-            self._coef = self._shaped(np.empty(self._learner.shape, dtype))
-        return Weights(self._coef, self._learner.report(self._coef, batch))
+        with lock_of(self):
+            if self._learner is None:  # another thread has just ended a fit
+                return self._public_weights()
+            if self._coef is None or not self._coef.flags.writeable:
+                dtype = np.float32 if self._single_precision else np.float64
+                self._coef = self._shaped(np.empty(self._learner.shape, dtype))
+            return Weights(self._coef, self._learner.report(self._coef, batch))
 
     def _public_weights(self, n_columns: int | None = None) -> Weights:
         """Whatever is in the public attributes, as arrays that the core can read."""

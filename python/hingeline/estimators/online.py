@@ -17,6 +17,7 @@ from hingeline.engine.settings import Objective, Settings
 from hingeline.engine.threads import FEWEST_ENTRIES
 from hingeline.estimators.inputs import check_finite, read_rows, read_weights
 from hingeline.estimators.interactions import check_room
+from hingeline.estimators.locks import lock_of
 from hingeline.estimators.training import TrainedModel
 
 
@@ -72,17 +73,18 @@ class OnlineModel(TrainedModel):
         raise NotImplementedError
 
     def _partial_fit(self, X: Any, y: Any, extra: Any, sample_weight: Any) -> Self:
-        before = self.__dict__.copy()
-        try:
-            if not self._learn_batch(X, y, extra, sample_weight):
+        with lock_of(self):
+            before = self.__dict__.copy()
+            try:
+                if not self._learn_batch(X, y, extra, sample_weight):
+                    self._roll_back(before)
+            except BaseException:
                 self._roll_back(before)
-        except BaseException:
-            self._roll_back(before)
-            raise
-        del before
-        # Whoever still holds an earlier `coef_` sees it change and may edit it, as upstream.
-        if self._coef is not None and getrefcount(self._coef) > 2:
-            self.coef_  # noqa: B018
+                raise
+            del before
+            # Whoever still holds an earlier `coef_` sees it change and may edit it, as upstream.
+            if self._coef is not None and getrefcount(self._coef) > 2:
+                self.coef_  # noqa: B018
         return self
 
     def _learn_batch(self, X: Any, y: Any, extra: Any, sample_weight: Any) -> bool:

@@ -28,6 +28,7 @@ from hingeline.estimators.inputs import (
 )
 from hingeline.estimators.interactions import check_room, choose_crosses
 from hingeline.estimators.linear import LinearModel
+from hingeline.estimators.locks import lock_of
 from hingeline.estimators.parameters import Allowed, check_parameters, rules_of
 from hingeline.estimators.progress import Progress
 
@@ -147,7 +148,8 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             if data.X_val is not None and validation is not None:
                 check_finite(self, validation.batch, "X_val")
             self._explain(error, batch)
-        self._adopt(fit, batch)
+        with lock_of(self):
+            self._adopt(fit, batch)
         if progress:
             progress.finish()
         if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
