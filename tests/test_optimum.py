@@ -211,3 +211,10 @@ def test_too_few_epochs_are_obeyed_and_warned_of(model):
 def test_a_tighter_tol_gets_closer(model):
     y = targets_for(model, X)
     assert Problem(model, X, y).excess(clone(model).set_params(tol=1e-7).fit(X, y)) < 1e-5
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_tall_sparse_rows_under_a_strong_penalty(loss):
+    rows = make_rows(4000, 3, density=0.6) + [0, 0, 0.5]
+    model = default(loss, alpha=0.05)
+    assert_optimal(model, rows, targets_for(model, rows), layouts=[CSR])

@@ -129,6 +129,9 @@ def test_a_seed_and_n_jobs_decide_the_model(sweeps, model):
     )
     assert max(sweeps) == 2
     assert_same_model(first, second)
+    if hasattr(model, "C"):  # a bound on the excess, which the threads also work out together
+        value = first.history_["objective"][-1]
+        assert value - one.history_["objective"][-1] <= first.duality_gap_ < 0.02 * value
     assert_allclose(first.history_["objective"][-1], one.history_["objective"][-1], rtol=5e-3)
 
 

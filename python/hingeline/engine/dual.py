@@ -8,7 +8,7 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_zeros, round_up
-from hingeline.engine.geometry import Geometry
+from hingeline.engine.geometry import SHORT_STEP, Geometry
 from hingeline.engine.problem import Weights, lane_pulls, lane_weights
 from hingeline.engine.settings import Objective
 from hingeline.engine.shards import ShardedDual
@@ -152,6 +152,8 @@ class DualSolver:
     def epoch(self, seed: int, shuffle: bool, restart_mean: bool) -> None:
         lane, n_rows = self.lane, self.n_rows
         repeats = min(self.first_repeats * 1.5 ** min(self.n_epochs, 100), 1)
+        if not self.n_epochs and self.geometry.plain_step <= SHORT_STEP:
+            repeats = 0
         if self.n_epochs:
             self.throttle.review(lane, self.objective.loss.kinked and self.geometry.moments is None)
         self.n_epochs += 1

@@ -22,6 +22,8 @@ _KINK_STIFFNESS = 8.0
 # On wide sparse rows, a proximal term only costs time while q is at most this under L2 alone.
 _MOST_ENTRIES_PER_COLUMN = 1000
 _LONGEST_PLAIN_STEP = 4.0
+# Below this, one sweep all but solves the problem, whatever the shape of the sparse rows.
+SHORT_STEP = 0.05
 # In that case, the intercept's share of q.
 _INTERCEPT_SHARE = 0.01
 
@@ -44,6 +46,7 @@ class Geometry:
     targets: Targets
     divisor: np.ndarray  # by lane: turns a sum of weighted losses into the objective's units
     kappa: np.ndarray  # by lane, to start with
+    plain_step: float = np.inf  # the typical q under L2 alone, if no column has a slot
 
 
 def describe_targets(batch: Batch, lanes: np.ndarray, objective: Objective) -> Targets:
@@ -104,15 +107,15 @@ class Survey:
     ) -> Geometry:
         """For lanes that learn these targets from so many of the rows."""
         batch = self.batch
-        wide = batch.sparse and batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
-        plain = wide and not (needs_slots or objective.thresholded or objective.intercept_cost)
-        if plain and objective.l2 > 0:
+        wide = batch.n_entries < _MOST_ENTRIES_PER_COLUMN * batch.n_columns
+        plain = not (needs_slots or objective.thresholded or objective.intercept_cost)
+        if batch.sparse and plain and objective.l2 > 0:
             divisor, mean_weight = _units(targets, n_rows, objective)
             pull = pull_scale(objective, targets, None)
             q = mean_weight * self.square_sum() / batch.n_rows / (objective.l2 * divisor)
-            if 0 < (q * pull).max() <= _LONGEST_PLAIN_STEP:
+            if 0 < (step := (q * pull).max()) <= (_LONGEST_PLAIN_STEP if wide else SHORT_STEP):
                 kappa = mean_weight / np.maximum(_INTERCEPT_SHARE * q, n_rows**-0.5 / pull)
-                return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa)
+                return Geometry(plain_frame(batch), None, np.ones(1), targets, divisor, kappa, step)
         return geometry_of(*self.columns(), targets, n_rows, objective)
 
 

@@ -151,8 +151,11 @@ class ShardedDual:
 
     def __init__(self, solver: Any):
         self.model = model = Replica(solver)
-        core = self.core = _core.Dual(solver.batch, solver, model.objective, model.frame)
-        self.swap_mean, self.combine = core.swap_mean, core.combine
+        self.core = _core.Dual(solver.batch, solver, model.objective, model.frame)
+        self.swap_mean = self.core.swap_mean
+
+    def combine(self) -> None:
+        self.core.combine()
 
     def sweep_shards(self, order: np.ndarray, seed: int, shuffle: bool, whole: bool) -> Sums:
         """`add` up `self.model.sweep` of every shard. Are these rows the `whole` epoch?"""

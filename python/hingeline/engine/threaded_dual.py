@@ -1,5 +1,6 @@
 """The shards of engine/shards.py as threads, and how many of them are of use."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -63,13 +64,20 @@ class ThreadedDual(ShardedDual):
 
         return add(map_jobs(sweep, range(n_shards), self.batch, n_shards))
 
-    def evaluate_shards(self) -> Sums:
-        def evaluate(rows: slice) -> Sums:
-            return self.model.evaluate([Rows(self.batch.part(rows), np.empty(0), self.duals[rows])])
+    def _map_parts(self, work: Callable[[list[Rows]], Sums], n_threads: int) -> Sums:
+        """For a pass in storage order."""
 
+        def run(rows: slice) -> Sums:
+            return work([Rows(self.batch.part(rows), np.empty(0), self.duals[rows])])
+
+        return add(map_jobs(run, even_slices(self.batch.n_rows, n_threads), self.batch, n_threads))
+
+    def evaluate_shards(self) -> Sums:
         n_threads = useful_threads(self.batch, self.throttle.n_threads)
-        parts = even_slices(self.batch.n_rows, n_threads)
-        return add(map_jobs(evaluate, parts, self.batch, n_threads))
+        return self._map_parts(self.model.evaluate, n_threads)
+
+    def combine(self) -> None:
+        self.model.w += self._map_parts(lambda rows: [self.model.combine(rows)], self.affordable)[0]
 
 
 def core_for(solver: Any) -> _core.Dual | ThreadedDual:
