@@ -145,12 +145,13 @@ def test_a_named_schedule_never_shards(sweeps):
     assert_same_model(*(clone(model).set_params(n_jobs=n).fit(X, y) for n in (1, 4)))
 
 
-def test_shards_that_slow_the_steps_down_are_given_up(sweeps):
+@pytest.mark.parametrize(("C", "starts_shared"), [(0.1, False), (10, True)])
+def test_shards_that_slow_the_steps_down_are_given_up(sweeps, C, starts_shared):
     wide = CSR(make_rows(600, 300, density=0.05))
     y = make_targets(wide.toarray(), 2)
-    one, many = (LinearSVC(loss="hinge", C=0.1, n_jobs=n, random_state=0) for n in (1, 8))
+    one, many = (LinearSVC(loss="hinge", C=C, tol=1e-2, n_jobs=n, random_state=0) for n in (1, 8))
     assert many.fit(wide, y).n_iter_ <= 2 * one.fit(wide, y).n_iter_
-    assert sweeps.count(7) == 1
+    assert bool(sweeps) == starts_shared and sweeps.count(1) < many.n_iter_ / 2
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)

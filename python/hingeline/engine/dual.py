@@ -93,7 +93,9 @@ class DualSolver:
         if geometry.moments is None:
             lane.plain_h[:] = 1 / lane.l2
         self._place_start(start)
-        self.throttle = Throttle(n_threads)
+        self.throttle = Throttle(
+            n_threads, geometry.plain_step if objective.loss.kinked else np.inf
+        )
         self._connect()
 
     def _connect(self) -> None:
@@ -155,7 +157,7 @@ class DualSolver:
         if not self.n_epochs and self.geometry.plain_step <= SHORT_STEP:
             repeats = 0
         if self.n_epochs:
-            self.throttle.review(lane, self.objective.loss.kinked and self.geometry.moments is None)
+            self.throttle.review(lane)
         self.n_epochs += 1
         damped = self.n_epochs > _MOMENTUM_EPOCHS and restart_mean and self.objective.loss.kinked
         seed += self.n_epochs << 32

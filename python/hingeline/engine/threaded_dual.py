@@ -19,19 +19,22 @@ _USUAL_FALL = 3  # of the gap, in an epoch on one thread
 class Throttle:
     """Takes threads off the sweeps once their damping costs more epochs than they save."""
 
-    def __init__(self, n_threads: int):
+    def __init__(self, n_threads: int, fixed_q: float):
+        """A kinked loss under L2 alone has a `fixed_q`, and is sure to suffer; others give inf."""
         self.n_threads = self.most_shards = n_threads
+        if fixed_q < np.inf:
+            self.most_shards = int(np.clip(_HARMLESS_Q / fixed_q, 1, n_threads))
         self.n_shards, self.gap = 1, np.inf  # of the last epoch
 
-    def review(self, lane: Any, fragile: bool) -> None:
-        """After an evaluated epoch. A `fragile` problem suffers even while its gap falls."""
+    def review(self, lane: Any) -> None:
+        """After an evaluated epoch."""
         if self.n_shards == 1:
             return
         active = lane.active > 0
         q = lane.stepped_size[active].sum() / (lane.stepped_square[active].sum() + 1e-300)
         before, self.gap = self.gap, lane.loss_gap[active].sum()
         slow = self.gap > before / _USUAL_FALL ** (1 / self.n_shards)
-        if q > _HARMLESS_Q and (slow or fragile):
+        if q > _HARMLESS_Q and slow:
             self.most_shards = max(int(self.n_shards * _HARMLESS_Q / q), 1)
 
 
