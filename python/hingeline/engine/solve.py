@@ -21,7 +21,7 @@ from hingeline.engine.problem import (
 from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
 from hingeline.engine.stopping import StoppingTest
-from hingeline.engine.threads import fair_shards, map_jobs, useful_threads
+from hingeline.engine.threads import even_slices, fair_shards, map_jobs, useful_threads
 
 # Bytes of per-lane state at any one time, unless one lane needs more or all are watched together.
 LANE_MEMORY = 512 << 20
@@ -212,7 +212,7 @@ def lane_groups(
         n_groups = min(max(n_groups, n_threads), n_lanes)
     elif n_groups > 1:
         n_groups = min(round_up(n_groups, n_threads), n_lanes)
-    return [slice(g * n_lanes // n_groups, (g + 1) * n_lanes // n_groups) for g in range(n_groups)]
+    return even_slices(n_lanes, n_groups)
 
 
 def experience_of(
