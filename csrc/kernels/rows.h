@@ -163,8 +163,9 @@ INLINE double square_length(Row x) {
     return vec_sum(sum + rest * rest);
 }
 
+/* By its sign bit, since a compiler would branch on the class, which no processor can predict. */
 INLINE double target_of(const hl_batch *batch, const hl_lane *lane, int64_t i) {
-    if (batch->classes) return 2 * (batch->classes[i] == (int32_t)lane->output) - 1;
+    if (batch->classes) return copysign(1, -(batch->classes[i] != (int32_t)lane->output));
     return batch->targets ? batch->targets[i * batch->n_outputs + (int64_t)lane->output] : 1;
 }
 
@@ -215,7 +216,6 @@ INLINE void prefetch_row(const hl_batch *batch, int64_t i) {
     if (batch->weights) prefetch_far(batch->weights + i);
 }
 
-/* Fetch what the steps after `position` will read. */
 /* A short dense row is over too soon to hide even the second-level cache. */
 INLINE void prefetch_next(const hl_batch *batch, int64_t i) {
     const int64_t size = batch->n_columns * sizeof(value_t);
@@ -224,6 +224,7 @@ INLINE void prefetch_next(const hl_batch *batch, int64_t i) {
         __builtin_prefetch((const char *)row_at(batch, i).values + offset);
 }
 
+/* Fetch what the steps after `position` will read. */
 INLINE void prefetch_rows(const hl_batch *batch, const int32_t *order, int64_t position,
                           int64_t count, int64_t ahead) {
     if (position + 3 * ahead < count) prefetch_extent(batch, order[position + 3 * ahead]);

@@ -80,6 +80,22 @@ INLINE void add_row_and_clip(const hl_scheduled_model *model, hl_scheduled_scala
     s->abs_norm += vec_sum(abs_growth);
 }
 
+#define LONGEST_SIEVE 2048
+
+/* For a step of length 0, which ignores the values: the row's columns whose weights are not 0.
+ * The penalty changes no others, and under L1 those are most. */
+INLINE Row with_weight(Row x, const double *v, column_t *columns) {
+    int64_t count = 0;
+#pragma GCC unroll 4
+    for (int64_t e = 0; e < x.size; e++) {
+        uint64_t bits;
+        memcpy(&bits, v + x.columns[e], sizeof bits);
+        columns[count] = x.columns[e];
+        count += bits << 1 != 0;
+    }
+    return (Row){x.values, columns, count};
+}
+
 static hl_status scheduled_steps(const hl_scheduled_task *task,
                                  const hl_scheduled_model *lane_model, const int32_t *order,
                                  int may_fold) {
@@ -116,7 +132,7 @@ static hl_status scheduled_steps(const hl_scheduled_task *task,
         }
         const int64_t i = order[position];
         if (task->held_out && task->held_out[i]) continue;
-        const Row x = row_at(&batch, i);
+        Row x = row_at(&batch, i);
         const double y = target_of(&batch, &lane, i);
         const double weight = row_weight(&batch, i) * class_weight(&lane, y);
         /* All that does not depend on the score comes first, to be ready when the score is. */
@@ -155,6 +171,9 @@ static hl_status scheduled_steps(const hl_scheduled_task *task,
         s.l1_due += eta * objective->l1;
         /* Before averaging begins scale_sum is 0, and the sums have nothing to make up for. */
         const double amount = step * unscale;
+        column_t sieved[LONGEST_SIEVE];
+        if (SPARSE && model.l1_paid && pull == 0 && x.size <= LONGEST_SIEVE)
+            x = with_weight(x, model.v, sieved);
         if (model.l1_paid && s.scale_sum > 0)
             add_row_and_clip(&model, &s, x, batch.n_columns, amount, floor, 1);
         else if (model.l1_paid) add_row_and_clip(&model, &s, x, batch.n_columns, amount, floor, 0);
