@@ -113,7 +113,7 @@ struct hl_kernels {
     hl_status (*scheduled_steps)(const hl_scheduled_task *, const hl_scheduled_model *,
                                  const int32_t *order, int may_fold);
     hl_status (*column_moments)(const hl_batch *, const hl_frame *, const int32_t *rows,
-                                int64_t count, double *sums);
+                                int64_t count, const double *pulls, double *sums);
     hl_status (*dual_steps)(const hl_dual *, hl_visit *, int64_t *count, uint64_t lanes,
                             int first_sweep);
     hl_status (*dual_evaluate)(const hl_dual *);

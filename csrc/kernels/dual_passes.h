@@ -2,28 +2,10 @@
 #include "dual_rows.h"
 #include "pacer.h"
 
-INLINE void evaluate_apart(const hl_dual *dual, Centred x, int64_t i, int64_t k, uint64_t bits) {
-    const hl_loss *loss = &dual->loss;
-    const vec y = targets_of(dual, i, k), s = weights_of(dual, i, k, y);
-    const vec a = load_duals(dual, i, k), f = score_lanes(dual, x, k, bits);
-    vec value = splat(0), conjugate = splat(0);
-    if (loss->family == HL_QUADRATIC) {
-        value = quadratics_value(loss, y, f);
-        conjugate = quadratics_conjugate(loss, y, a);
-    } else
-        EACH_BIT (bits, u) {
-            value = with_lane(value, u, loss_value(loss, y[u], f[u]));
-            conjugate = with_lane(conjugate, u, loss_conjugate(loss, y[u], a[u]));
-        }
-    add_to(dual->lanes.loss + k, only(mask_of(bits), s * value));
-    add_to(dual->lanes.loss_gap + k, only(mask_of(bits), s * (value + conjugate + a * f)));
-}
-
 INLINE void evaluate_together(const hl_dual *dual, Centred x, int64_t i, double *f) {
     const int64_t n_lanes = dual->n_lanes, label = dual->batch->classes[i];
     const double *a = dual->duals + i * n_lanes;
-    for (int64_t k = 0; k < n_lanes; k += WIDTH)
-        store(f + k, score_lanes(dual, x, k, all_lanes(dual, k)));
+    for (int64_t k = 0; k < n_lanes; k += WIDTH) store(f + k, lanes_score(dual, x, k));
     const double value = coupled_value(&dual->loss, label, f, n_lanes);
     double gap = value + coupled_conjugate(&dual->loss, label, a, n_lanes);
     for (int64_t k = 0; k < n_lanes; k++) gap += a[k] * f[k];
@@ -36,7 +18,7 @@ INLINE void prefetch_in_order(const hl_batch *batch, int64_t i, int64_t ahead) {
     if (i + ahead < batch->n_rows) prefetch_row(batch, i + ahead);
 }
 
-/* Sum each active lane's loss, and its share of the duality gap, L + L* + a f. */
+/* Sum each active lane's loss, and its share of the duality gap. */
 static hl_status dual_evaluate(const hl_dual *shared) {
     const hl_batch batch = *shared->batch;
     hl_dual dual = *shared;
@@ -57,10 +39,12 @@ static hl_status dual_evaluate(const hl_dual *shared) {
         if (!SPARSE) prefetch_in_order(&batch, i, ahead);
         if (row_weight(&batch, i) == 0) continue;
         const Centred x = centred_row(&space, &batch, i);
+        const uint64_t lanes = active & hl_members_of(&dual, i);
         if (couples_lanes(&dual.loss)) evaluate_together(&dual, x, i, f);
-        else
-            EACH_VECTOR_OF (&dual, active & hl_members_of(&dual, i), k, bits)
-                evaluate_apart(&dual, x, i, k, bits);
+        else if (dual.side_by_side) {
+            EACH_VECTOR_OF (&dual, lanes, k, bits) lanes_evaluate(&dual, x, i, k, bits);
+        } else
+            EACH_BIT (lanes, k) lane_evaluate(&dual, x, i, k, 1);
     }
     free(space.memory);
     return i < batch.n_rows ? HL_INTERRUPTED : HL_OK;
@@ -77,11 +61,10 @@ static hl_status dual_combine(const hl_dual *shared) {
     for (; i < batch->n_rows && !interrupted_after(&pacer, 1); i++) {
         if (row_weight(batch, i) == 0) continue;
         const Centred x = centred_row(&space, batch, i);
-        for (int64_t k = 0; k < dual.n_lanes; k += WIDTH) {
-            const vec a = load_duals(&dual, i, k);
-            const uint64_t bits = bits_of((vec_mask)(a != 0)) & all_lanes(&dual, k);
-            if (bits) add_to_lanes(&dual, x, k, bits, only(mask_of(bits), a));
-        }
+        if (dual.side_by_side)
+            for (int64_t k = 0; k < dual.n_lanes; k += WIDTH) lanes_combine(&dual, x, i, k);
+        else
+            for (int64_t k = 0; k < dual.n_lanes; k++) lane_combine(&dual, x, i, k);
     }
     free(space.memory);
     return i < batch->n_rows ? HL_INTERRUPTED : HL_OK;

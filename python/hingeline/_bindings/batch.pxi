@@ -24,7 +24,7 @@ cdef extern from "hingeline.h" nogil:
         hl_status (*cross)(const hl_batch *, const hl_crosses *, const hl_crossed *) noexcept nogil
         int64_t (*list_columns)(const hl_batch *, int64_t *) noexcept nogil
         hl_status (*column_moments)(
-            const hl_batch *, const hl_frame *, const int32_t *, int64_t, double *
+            const hl_batch *, const hl_frame *, const int32_t *, int64_t, const double *, double *
         ) noexcept nogil
         hl_status (*dual_evaluate)(const hl_dual *) noexcept nogil
         hl_status (*dual_combine)(const hl_dual *) noexcept nogil

@@ -68,14 +68,15 @@ cdef hl_frame pin_frame(Pins pins, Batch batch, frame) except *:
     return c
 
 
-def column_moments(Batch batch not None, frame, rows, sums):
+def column_moments(Batch batch not None, frame, rows, sums, pulls=None):
     cdef Pins pins = Pins.__new__(Pins)
     cdef hl_status status
     cdef hl_frame c = pin_frame(pins, batch, frame)
     cdef double *results = pins.doubles(sums, 4 * padded(batch.c.n_columns, HL_PADDING), WRITABLE)
+    cdef const double *by_row = pins.doubles(pulls, batch.c.n_rows, OPTIONAL)
     cdef const int32_t *listed = pins.indices(rows, batch.c.n_rows)
     with nogil:
-        status = batch.c.kernels.column_moments(&batch.c, &c, listed, pins.size, results)
+        status = batch.c.kernels.column_moments(&batch.c, &c, listed, pins.size, by_row, results)
     check(status)
 
 

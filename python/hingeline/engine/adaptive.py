@@ -11,6 +11,7 @@ from hingeline.engine.arrays import aligned_copy, aligned_zeros, round_up
 from hingeline.engine.problem import (
     Experience,
     Weights,
+    check_model_size,
     check_range,
     check_square,
     without_repeated_columns,
@@ -57,6 +58,7 @@ class AdaptiveLearner:
         by_column: bool,
         experience: Experience | None,
     ) -> Self:
+        check_model_size(*shape, 8 * (_N_SHARED + 4 * shape[0]) * shape[1])  # with its report
         learner = cls(objective, *shape, by_column)
         if experience is not None:
             learner._recall(experience)

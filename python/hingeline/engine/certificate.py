@@ -85,11 +85,14 @@ def lower_bound(solver: DualSolver) -> np.ndarray:
     -sum s L*(-a) - R*(X'(s a)). This uses up the solver: its w and duals are overwritten.
     """
     duals = Duals(solver.batch, solver.duals, solver.lanes, solver.objective)
-    if solver.objective.free_intercept:
+    if balanced := solver.objective.free_intercept:
         duals.balance(duals.imbalance())
     sums = duals.weigh()
-    solver.w[:] = 0
-    solver.core.combine()
+    if solver.geometry.moments is None and not balanced:
+        solver.coef *= solver.lane.l2[:, None]  # without a proximal term, w is X' pulls / l2
+    else:
+        solver.w[:] = 0
+        solver.core.combine()
     return bound_from(solver, sums)
 
 

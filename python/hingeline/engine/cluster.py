@@ -118,7 +118,7 @@ class _ClusterSolver(DualSolver):
         """Make z agree with the duals that are left. The centre keeps what has been learnt."""
         (net, *_), self.w[:] = self.core.restamp()
         lane, n_slots = self.lane, len(self.stiffness) - 1
-        slots = self.geometry.frame.columns if self.batch.sparse else slice(None)
+        slots = self.geometry.frame.slot_columns
         self.by_lane(self.z, n_slots)[:], lane.b_z[:] = self.coef[:, slots], net
         # With H at 0, as before the first epoch, the next adds D c to z and works out w.
         self.w[:] = self.h[:] = lane.b_h[:] = lane.anchor_dual[:] = 0

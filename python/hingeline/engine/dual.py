@@ -11,7 +11,7 @@ from hingeline.engine.arrays import aligned_zeros, round_up
 from hingeline.engine.geometry import SHORT_STEP, Geometry
 from hingeline.engine.problem import Weights, lane_pulls, lane_weights
 from hingeline.engine.settings import Objective
-from hingeline.engine.shards import ShardedDual
+from hingeline.engine.shards import LaneLayout, ShardedDual
 from hingeline.engine.threaded_dual import Throttle, core_for
 
 _TINY = 1e-300
@@ -43,7 +43,7 @@ def lanes_in_cache(batch: Batch) -> int:
     return _NARROW // batch.n_columns // _core.PADDING * _core.PADDING
 
 
-class DualSolver:
+class DualSolver(LaneLayout):
     """All amounts are sums over the rows; `divisor` turns them into the objective's units."""
 
     holds_all_rows = True
@@ -107,10 +107,6 @@ class DualSolver:
         shape = (width, round_up(n_lanes, _core.PADDING)) if self.side_by_side else (n_lanes, width)
         return aligned_zeros(count * shape[0], shape[1]).reshape(count, *shape)
 
-    def by_lane(self, array: np.ndarray, width: int) -> np.ndarray:
-        """A view of lanes by columns or slots, without the padding."""
-        return (array.T if self.side_by_side else array)[: len(self.lanes), :width]
-
     def _set_anchor(self) -> None:
         lane, scaling = self.lane, self.objective.intercept_scaling
         if not self.objective.fit_intercept:
@@ -123,7 +119,6 @@ class DualSolver:
     def _place_start(self, start: Weights | None) -> None:
         geometry, objective = self.geometry, self.objective
         frame, n_slots = geometry.frame, len(geometry.stiffness) - 1
-        slots = frame.columns if self.batch.sparse else slice(None)
         lane, centre = self.lane, self.by_lane(self.centre, n_slots)
         if objective.free_intercept and not objective.loss.signed_targets:
             mean = geometry.targets.mean[self.group]
@@ -139,16 +134,15 @@ class DualSolver:
         if objective.intercept_cost and objective.fit_intercept:
             # Equal duals balance the intercept's cost, and put w at the mean row.
             assert geometry.moments is not None
-            centre[:] = (frame.centre_by_column(self.batch.n_columns) + geometry.moments.mean)[
-                slots
-            ]
+            mean_row = frame.centre_by_column(self.batch.n_columns) + geometry.moments.mean
+            centre[:] = mean_row[frame.slot_columns]
             self.duals[:] = objective.intercept_cost
             self.by_lane(self.z, n_slots)[:] = (
                 objective.intercept_cost * self.divisor[:, None] * centre
             )
         if start is not None:
             coef = start.coef[self.group]
-            centre[:] = coef[:, slots]
+            centre[:] = coef[:, frame.slot_columns]
             lane.b_centre[:] = start.intercept[self.group] + frame.offset(coef)
 
     def epoch(self, seed: int, shuffle: bool, restart_mean: bool) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import round_up
-from hingeline.engine.threads import even_slices, map_jobs, useful_threads
+from hingeline.engine.threads import map_slices, useful_threads
 
 _SAMPLE, _SAMPLE_VALUES = 256, 1 << 14
 # Centring adds entries to sparse rows, so it waits until offsets outweigh variances this much.
@@ -29,6 +29,11 @@ class Frame:
     @property
     def centred_columns(self) -> np.ndarray | slice:
         return slice(self.n_centred) if self.slots is None else self.columns[: self.n_centred]
+
+    @property
+    def slot_columns(self) -> np.ndarray | slice:
+        """Picks the slots' entries from an array by column."""
+        return slice(None) if self.slots is None else self.columns
 
     def offset(self, coef: np.ndarray) -> np.ndarray:
         """How much greater each lane's intercept is for centred rows."""
@@ -65,18 +70,23 @@ def plain_frame(batch: Batch) -> Frame:
     return Frame(np.zeros(round_up(batch.n_columns, _core.PADDING)), batch.n_columns)
 
 
+def column_sums(
+    batch: Batch, frame: Frame, rows: np.ndarray, pulls: np.ndarray | None = None
+) -> np.ndarray:
+    """The four sums of csrc/kernels/moments.h, by column."""
+    sums = np.zeros(4 * round_up(batch.n_columns, _core.PADDING))
+    _core.column_moments(batch, frame, rows, sums, pulls)
+    return (sums.reshape(-1, 4).T if batch.sparse else sums.reshape(4, -1))[:, : batch.n_columns]
+
+
 def measure(batch: Batch, frame: Frame, rows: np.ndarray, n_threads: int = 1) -> Moments:
-    size = 4 * round_up(batch.n_columns, _core.PADDING)
-
-    def sum_up(part: slice) -> np.ndarray:
-        _core.column_moments(batch, frame, rows[part], sums := np.zeros(size))
-        return sums
-
-    parts = even_slices(len(rows), useful_threads(batch, n_threads, size))
-    sums = reduce(iadd, map_jobs(sum_up, parts, batch, n_threads))
+    n_threads = useful_threads(batch, n_threads, 4 * batch.n_columns)
+    parts = map_slices(
+        lambda part: column_sums(batch, frame, rows[part]), len(rows), batch, n_threads
+    )
+    sums = reduce(iadd, parts)
     sums /= len(rows) if batch.weights is None else batch.weights[rows].sum()
-    by_power = sums.reshape(-1, 4).T if batch.sparse else sums.reshape(4, -1)
-    return Moments(*by_power[:, : batch.n_columns])
+    return Moments(*sums)
 
 
 def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
@@ -89,7 +99,8 @@ def centred_frame(batch: Batch, rows: np.ndarray) -> Frame:
         )
         # A trimmed mean, which ignores outliers and is exact where one value is all but constant.
         bulk = values[:, values.shape[1] // 8 : values.shape[1] - values.shape[1] // 8]
-        frame.centres[: batch.n_columns] = bulk[:, 0] + (bulk - bulk[:, :1]).mean(axis=1)
+        above = (bulk - bulk[:, :1]).sum(axis=1) / bulk.shape[1]
+        frame.centres[: batch.n_columns] = bulk[:, 0] + above
         return frame
     return sparse_frame(batch, sample_moments(batch, rows))
 

@@ -6,26 +6,22 @@ converged, or crawls. So before a lane stops, and now and then if it does not, i
 columns are measured on the rows that resist.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
-from scipy import sparse
 
 from hingeline._core import Batch
 from hingeline.engine.dual import DualSolver
+from hingeline.engine.frame import Frame, column_sums
 
-_HEAVY_KURTOSIS = 50
+_HEAVY_KURTOSIS = 4  # of the non-zeros; a normal distribution has 3
 _TOO_STIFF = 10
-_BLOCK = 1 << 18
 
 
 def heavy_columns(solver: DualSolver) -> np.ndarray:
-    """Those whose size is due to a few of their non-zeros. Only a classifier can ignore them."""
+    """Those whose size is due to their largest values. Only a classifier can ignore them."""
     moments, objective = solver.geometry.moments, solver.objective
     if moments is None or not objective.loss.signed_targets or objective.intercept_cost:
         return np.empty(0, np.intp)
-    kurtosis = min(_HEAVY_KURTOSIS, solver.n_rows / 4)
-    heavy = moments.fourth * moments.density > kurtosis * moments.square**2
+    heavy = moments.fourth * moments.density > _HEAVY_KURTOSIS * moments.square**2
     return np.flatnonzero(heavy & (moments.square > 0))
 
 
@@ -33,8 +29,10 @@ def ease(solver: DualSolver, k: int, columns: np.ndarray, allowed: float) -> boo
     """Refit lane k's stiffness in these columns, if that promises to gain more than `allowed`."""
     frame, lane = solver.geometry.frame, solver.lane
     assert solver.geometry.moments is not None
+    if lane.penalty_gap[k] <= allowed:  # L2 bounds what all the columns could gain
+        return False
     centres = frame.centre_by_column(solver.batch.n_columns)[columns]
-    if (sums := solver.sum_pulls(_tally, k, columns, centres)) is None:
+    if (sums := solver.sum_pulls(_tally, k, frame, columns)) is None:
         return True  # the lane has yet to be checked
     all_pulls, slope, upwards, downwards = sums
     if not all_pulls.any():
@@ -54,29 +52,9 @@ def ease(solver: DualSolver, k: int, columns: np.ndarray, allowed: float) -> boo
     return bool(held.any())
 
 
-def _tally(batch: Batch, pulls: np.ndarray, columns: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _tally(batch: Batch, pulls: np.ndarray, frame: Frame, columns: np.ndarray) -> np.ndarray:
     """By column: all pulls' size, the slope, and the curvature of rows that pull up and down."""
-    sums = np.zeros((4, len(columns)))
+    pulls = np.ascontiguousarray(pulls)
+    sums = column_sums(batch, frame, np.flatnonzero(pulls).astype(np.int32), pulls)[:, columns]
     sums[0] = np.abs(pulls).sum()
-    for at, x, pull in _entries(batch, pulls, columns, centres):
-        push, curvature = pull * x, np.abs(pull) * x**2
-        amounts = push, curvature * (push > 0), curvature * (push < 0)
-        sums[1:] += [np.bincount(at, amount, len(columns)) for amount in amounts]
     return sums
-
-
-def _entries(
-    batch: Batch, pulls: np.ndarray, columns: np.ndarray, centres: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For rows that pull, in blocks: positions among the columns, centred values, and pulls."""
-    rows, matrix = np.flatnonzero(pulls), batch.matrix
-    if batch.sparse:
-        matrix = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), matrix.shape)
-    for block in np.array_split(rows, 1 + len(rows) * (batch.n_entries // batch.n_rows) // _BLOCK):
-        if batch.sparse:
-            part = matrix[block][:, columns].tocoo()
-            yield part.col, part.data - centres[part.col], pulls[block[part.row]]
-        else:
-            at = np.tile(np.arange(len(columns)), len(block))
-            values = matrix[block].take(columns, axis=1) - centres
-            yield at, values.ravel(), pulls[block].repeat(len(columns))

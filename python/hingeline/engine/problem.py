@@ -7,11 +7,13 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
+from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.settings import Settings
 from hingeline.engine.threads import map_parts
 
 # The columns of an array of lanes, as in hl_lane.
 OUTPUT, POSITIVE_WEIGHT, NEGATIVE_WEIGHT = range(3)
+_SMALL_MODEL = 1 << 24  # bytes, far fewer than Python and NumPy have already taken
 
 
 def make_lanes(outputs: range) -> np.ndarray:
@@ -90,6 +92,13 @@ def check_range(batch: Batch) -> None:
 def check_square(name: str, square_sum: float) -> None:
     if not square_sum <= 1e100:
         raise OutOfRange(f"{name} is too large: its squares may sum to at most 1e100.")
+
+
+def check_model_size(n_lanes: int, n_columns: int, n_bytes: int) -> None:
+    """Refuse a model whose training takes at least so many bytes, if there are not that many."""
+    if n_bytes > _SMALL_MODEL:
+        what = f"Training a model of {n_lanes:,} x {n_columns:,} weights"
+        refuse_beyond_memory(n_bytes, what, "Use fewer columns, or fewer classes or targets.")
 
 
 class Weights(NamedTuple):

@@ -10,7 +10,13 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_copy, aligned_zeros, round_up
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
-from hingeline.engine.problem import Fit, Problem, Weights, without_repeated_columns
+from hingeline.engine.problem import (
+    Fit,
+    Problem,
+    Weights,
+    check_model_size,
+    without_repeated_columns,
+)
 from hingeline.engine.settings import Settings
 from hingeline.engine.threads import map_jobs
 
@@ -38,6 +44,7 @@ class ScheduledLearner:
 
     @classmethod
     def starting_from(cls, start: Weights | None, n_lanes: int, n_columns: int) -> Self:
+        check_model_size(n_lanes, n_columns, 16 * n_lanes * n_columns)  # with its report
         scalars = np.empty((n_lanes, len(_FRESH)))
         scalars[:] = _FRESH
         v = aligned_zeros(n_lanes, round_up(n_columns + 1, _core.PADDING))

@@ -61,7 +61,18 @@ def add(parts: Sequence[Sums]) -> Sums:
     return parts[0]
 
 
-class Replica:
+class LaneLayout:
+    """Of the arrays that hold a number for each lane and column, or slot. See hl_dual."""
+
+    lanes: np.ndarray
+    side_by_side: bool
+
+    def by_lane(self, array: np.ndarray, width: int) -> np.ndarray:
+        """A view of lanes by columns or slots, without the padding."""
+        return (array.T if self.side_by_side else array)[: len(self.lanes), :width]
+
+
+class Replica(LaneLayout):
     """The model-sized part of a DualSolver, which is all that a shard needs of it."""
 
     w: np.ndarray
@@ -133,15 +144,11 @@ class Replica:
     def distance(self, term: Sums, share: float) -> np.ndarray:
         """By lane, |w' - w|_D^2, where `term` is that share of a replica with w'."""
         n_lanes, stiffness = len(self.lanes), np.nan_to_num(self.stiffness, posinf=0)
-        moves = term[1 + _ARRAYS.index("w")] / share - self.w
-        slots = slice(len(stiffness) - 1) if self.frame.slots is None else self.frame.columns
-        moves = (moves.T if self.side_by_side else moves)[:n_lanes, slots]
+        n_slots, moves = len(stiffness) - 1, term[1 + _ARRAYS.index("w")] / share - self.w
+        n_columns = n_slots if self.frame.slots is None else len(self.frame.slots)
+        moves = self.by_lane(moves, n_columns)[:, self.frame.slot_columns]
         b_moves = (term[0][_SCALARS.index(_B)] / share - self.scalars[_B])[:n_lanes]
-        eased = moves
-        if (factors := self.factors) is not None:
-            eased = (
-                moves * (factors.T if self.side_by_side else factors)[:n_lanes, : moves.shape[1]]
-            )
+        eased = moves if self.factors is None else moves * self.by_lane(self.factors, n_slots)
         square = np.einsum("kj,kj,j->k", eased, moves, stiffness[:-1]) + b_moves**2 * stiffness[-1]
         return self.scalars[_KAPPA, :n_lanes] * square
 

@@ -14,6 +14,7 @@ from hingeline.engine.problem import (
     Fit,
     Problem,
     Weights,
+    check_model_size,
     check_range,
     without_repeated_columns,
     without_unused_columns,
@@ -89,7 +90,8 @@ class GroupRun:
 def fit(
     problem: Problem, settings: Settings, validation: Validation | None, observer: Observer | None
 ) -> Fit:
-    n_columns = problem.batch.n_columns
+    n_lanes, n_columns = len(problem.lanes), problem.batch.n_columns
+    check_model_size(n_lanes, n_columns, model_bytes := 8 * n_lanes * n_columns)
     batch, used = without_unused_columns(_training_batch(problem))
     problem.batch = batch
     if problem.start is not None:
@@ -103,7 +105,10 @@ def fit(
     geometry = survey(
         batch, rows, problem.lanes, settings.objective, needs_slots, problem.n_threads
     )
-    groups, n_lanes = lane_groups(problem, settings, geometry), len(problem.lanes)
+    groups = lane_groups(problem, settings, geometry)
+    in_step = validation is not None or observer is not None
+    lanes_held = n_lanes if in_step else groups[0].stop * min(problem.n_threads, len(groups))
+    check_model_size(n_lanes, n_columns, model_bytes + lanes_held * bytes_per_lane(batch, geometry))
     result = Weights(np.empty((n_lanes, batch.n_columns)), np.empty(n_lanes))
     gradients, bounds, best = np.zeros(n_lanes), np.zeros(n_lanes), BestEpoch()
 
@@ -160,10 +165,10 @@ def fit(
                 stop |= observer(sum(run.objectives[-1] for run in runs), score, model)
         return [(objectives, converged or stalled) for objectives, converged in map(end, runs)]
 
-    if validation is None and observer is None:
-        outcomes = map_jobs(train_alone, groups, batch, problem.n_threads)
-    else:
+    if in_step:
         outcomes = train_in_step([begin(group) for group in groups])
+    else:
+        outcomes = map_jobs(train_alone, groups, batch, problem.n_threads)
     curves, converged = zip(*outcomes, strict=True)
     history = merge_history(curves, [best.scores])
     fit = Fit(best.weights or widen(result), len(history["objective"]), all(converged), history)

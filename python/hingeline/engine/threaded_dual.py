@@ -7,7 +7,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline.engine.shards import Plan, Rows, ShardedDual, Sums, add
-from hingeline.engine.threads import even_slices, map_jobs, useful_threads
+from hingeline.engine.threads import map_jobs, map_slices, useful_threads
 
 _ROWS_TOGETHER = 32  # dealt as one, so that two threads seldom write duals in one cache line
 _ENTRIES_PER_WEIGHT = 4  # that a thread must sweep to pay for its replica
@@ -73,7 +73,7 @@ class ThreadedDual(ShardedDual):
         def run(rows: slice) -> Sums:
             return work([Rows(self.batch.part(rows), np.empty(0), self.duals[rows])])
 
-        return add(map_jobs(run, even_slices(self.batch.n_rows, n_threads), self.batch, n_threads))
+        return add(map_slices(run, self.batch.n_rows, self.batch, n_threads))
 
     def evaluate_shards(self) -> Sums:
         n_threads = useful_threads(self.batch, self.throttle.n_threads)

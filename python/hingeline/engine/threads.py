@@ -37,6 +37,15 @@ def even_slices(count: int, n_slices: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(k * count // n_slices for k in range(n_slices + 1))]
 
 
+def map_slices(
+    work: Callable[[slice], Result], count: int, batch: Batch, n_threads: int
+) -> list[Result]:
+    """Give each thread an even slice of so many rows."""
+    if n_threads == 1:
+        return [work(slice(0, count))]
+    return map_jobs(work, even_slices(count, n_threads), batch, n_threads)
+
+
 def useful_threads(batch: Batch, n_threads: int, setup: int = 0) -> int:
     """As many as have enough to read, if each must first set up so many numbers."""
     return max(min(n_threads, batch.n_rows, batch.n_entries // (FEWEST_ENTRIES + setup)), 1)
@@ -51,5 +60,4 @@ def map_parts(work: Callable[[Batch], Result], batch: Batch, n_threads: int) -> 
     """Run `work` on the batch from top to bottom, in one part for each useful thread."""
     if n_threads == 1 or (n_threads := useful_threads(batch, n_threads)) == 1:
         return [work(batch)]
-    parts = [batch.part(rows) for rows in even_slices(batch.n_rows, n_threads)]
-    return map_jobs(work, parts, batch, n_threads)
+    return map_slices(lambda rows: work(batch.part(rows)), batch.n_rows, batch, n_threads)
