@@ -16,6 +16,7 @@ from hingeline.engine.threaded_dual import Throttle, core_for
 
 _TINY = 1e-300
 _KAPPA_RANGE = 1e6  # either way from the first value
+_LAG_PER_GAP = 4  # the centre's part of the excess, over the duals' part
 _LEAST_GAIN_SHARE = 0.01
 _REACH = 3  # in typical changes of a row's score by its own step
 _SETTLING_EPOCHS = 3  # before which nearly every row would be within reach
@@ -32,6 +33,11 @@ class LaneScalars:
     if TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> np.ndarray: ...
+
+
+def _clip(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
+    """np.clip takes several times as long over a few numbers."""
+    return np.minimum(np.maximum(values, low), high)
 
 
 def bytes_per_lane(batch: Batch, geometry: Geometry) -> int:
@@ -154,6 +160,9 @@ class DualSolver(LaneLayout):
             self.throttle.review(lane)
         self.n_epochs += 1
         damped = self.n_epochs > _MOMENTUM_EPOCHS and restart_mean and self.objective.loss.kinked
+        adapts = self.geometry.moments is not None
+        if adapts and self.n_epochs > 1 and self.holds_all_rows and not damped:
+            self._hasten_centre()
         seed += self.n_epochs << 32
         self._sweep(
             repeats, seed, shuffle, restart_mean=restart_mean, centre_on_mean=damped, roams=True
@@ -161,16 +170,22 @@ class DualSolver(LaneLayout):
         lane.least_gain[:] = self.shared(lane.gain) * (_LEAST_GAIN_SHARE / n_rows)
         if self.n_epochs >= _SETTLING_EPOCHS:
             lane.reach[:] = _REACH * lane.score_change / np.maximum(lane.stepped, 1)
-        if self.geometry.moments is None:
-            return
-        # Balance how far the duals have had to go against how far the weights have.
+        if adapts:
+            self._balance_kappa()
+
+    def _balance_kappa(self) -> None:
+        """Weigh how far the duals have had to go against how far the weights have."""
+        lane, first = self.lane, self.geometry.kappa[self.group]
         dual_size = lane.stepped_size / (lane.stepped_square + _TINY) * lane.dual_square
         dual_size, size = 2 * self.shared(dual_size) + _TINY, self.shared(lane.size) + _TINY
-        kappa = lane.kappa * np.clip(dual_size**0.25 / size**0.25, 0.5, 2)
-        first = self.geometry.kappa[self.group]
-        lane.next_kappa[:] = np.minimum(
-            np.maximum(kappa, first / _KAPPA_RANGE), first * _KAPPA_RANGE
-        )
+        kappa = lane.kappa * _clip(dual_size**0.25 / size**0.25, 0.5, 2)
+        lane.next_kappa[:] = _clip(kappa, first / _KAPPA_RANGE, first * _KAPPA_RANGE)
+
+    def _hasten_centre(self) -> None:
+        """Halve kappa where the last evaluation found the duals waiting for the centre."""
+        lane = self.lane
+        lag = np.sqrt(self.shared(lane.residual) * self.shared(lane.size))
+        lane.next_kappa[lag > _LAG_PER_GAP * self.shared(lane.loss_gap)] /= 2
 
     def _sweep(self, repeats: float, seed: int, shuffle: bool, **switches: bool) -> None:
         """Visit the rows, and some again: at most `repeats` times as many."""
