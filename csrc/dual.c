@@ -9,30 +9,30 @@
 #define MOST_SWEEPS 50
 #define N_BLOCKS 64
 
-/* The visits of a sweep, in blocks that the kernel shortens to those worth repeating. */
+/* The visits of a sweep, in blocks. The first sweep shortens them to those worth repeating. */
 typedef struct {
-    hl_visit *visits, *spare;
+    hl_visit *visits;
     int64_t starts[N_BLOCKS], sizes[N_BLOCKS];
 } Sweep;
 
-/* Deal the visits into new blocks by a hash of the ticket. Unlike an ordinary shuffle, this leaves
- * no lane's order depending on which rows the other lanes keep. */
-static void deal(Sweep *sweep, uint64_t salt) {
-    const Sweep old = *sweep;
-#define EACH_VISIT(block)                                                                          \
+/* Deal these lanes' visits into adjacent blocks, by a hash of the ticket. Unlike an ordinary
+ * shuffle, this leaves no lane's order depending on which rows the other lanes keep. */
+static Sweep deal(const Sweep *old, uint64_t lanes, int shuffle, uint64_t salt, hl_visit *room) {
+    Sweep new = {.visits = room};
+#define EACH_VISIT(action)                                                                         \
     for (int b = 0; b < N_BLOCKS; b++)                                                             \
-        for (const hl_visit *visit = old.visits + old.starts[b], *end = visit + old.sizes[b];      \
-             visit < end && (block = scramble(visit->ticket + salt) % N_BLOCKS, 1); visit++)
-    int64_t block;
-    memset(sweep->sizes, 0, sizeof sweep->sizes);
-    EACH_VISIT (block) sweep->sizes[block]++;
-    for (int b = 1; b < N_BLOCKS; b++)
-        sweep->starts[b] = sweep->starts[b - 1] + sweep->sizes[b - 1];
-    memset(sweep->sizes, 0, sizeof sweep->sizes);
-    EACH_VISIT (block) old.spare[sweep->starts[block] + sweep->sizes[block]++] = *visit;
+        for (const hl_visit *visit = old->visits + old->starts[b], *end = visit + old->sizes[b];   \
+             visit < end; visit++)                                                                 \
+            if (visit->lanes & lanes) {                                                            \
+                const int block = shuffle ? (int)(scramble(visit->ticket + salt) % N_BLOCKS) : b;  \
+                action;                                                                            \
+            }
+    EACH_VISIT (new.sizes[block]++);
+    for (int b = 1; b < N_BLOCKS; b++) new.starts[b] = new.starts[b - 1] + new.sizes[b - 1];
+    memset(new.sizes, 0, sizeof new.sizes);
+    EACH_VISIT (room[new.starts[block] + new.sizes[block]++] = *visit);
 #undef EACH_VISIT
-    sweep->visits = old.spare;
-    sweep->spare = old.visits;
+    return new;
 }
 
 INLINE uint64_t bit_of(const hl_dual *dual, int64_t k) {
@@ -50,40 +50,73 @@ INLINE uint64_t bit_of(const hl_dual *dual, int64_t k) {
         if (any) action(dual);                                                                     \
     } while (0)
 
-static hl_status run_sweeps(const hl_dual *dual, const hl_epoch *epoch, Sweep *sweep,
-                            uint64_t going, uint64_t seed) {
+/* What one call of hl_dual_epoch works with. */
+typedef struct {
+    const hl_dual *dual;
+    const hl_epoch *epoch;
+    double slots_cost; /* in visits: a pass over the slots waits until those have cost more */
+    Pacer pacer;
+} Run;
+
+INLINE int snapshot_is_due(const Run *run, int64_t k) {
+    const hl_dual_lanes *l = &run->dual->lanes;
+    return l->visits[k] - l->averaged_at[k] > 4 * run->slots_cost;
+}
+
+/* In a repeat, all the blocks up to the next snapshot go to the kernel as one. */
+static hl_status visit_blocks(Run *run, Sweep *sweep, uint64_t going, int first_sweep) {
+    const hl_dual *dual = run->dual;
     const hl_dual_lanes *l = &dual->lanes;
-    /* A pass over the slots waits until the visits have cost several times as much. */
+    for (int from = 0, b = 0; b < N_BLOCKS; b++) {
+        int due = 0;
+        for (int64_t k = 0; k < dual->n_lanes; k++) {
+            if (!(going & bit_of(dual, k))) continue;
+            l->visits[k] += (first_sweep ? run->epoch->count : l->kept[k]) / N_BLOCKS;
+            due |= snapshot_is_due(run, k);
+        }
+        if (!(due || first_sweep || b == N_BLOCKS - 1)) continue;
+        int64_t count = sweep->starts[b] + sweep->sizes[b] - sweep->starts[from];
+        if (interrupted_after(&run->pacer, count)) return HL_INTERRUPTED;
+        hl_visit *visits = sweep->visits + sweep->starts[from];
+        const hl_status status =
+            count ? dual->batch->kernels->dual_steps(dual, visits, &count, going, first_sweep)
+                  : HL_OK;
+        if (status != HL_OK) return status;
+        if (first_sweep) sweep->sizes[b] = count;
+        if (due) FOR_LANES(going, snapshot_is_due(run, k), hl_take_snapshot);
+        from = b + 1;
+    }
+    return HL_OK;
+}
+
+/* After sweep number `round`, counted from 0. Returns the lanes that go on to another. */
+static uint64_t end_sweep(const Run *run, uint64_t going, int round) {
+    const hl_dual *dual = run->dual;
+    const hl_dual_lanes *l = &dual->lanes;
+    uint64_t ending = 0;
+    for (int64_t k = 0; k < dual->n_lanes; k++)
+        if (round == MOST_SWEEPS || l->kept[k] == 0 || (round + 1) * l->kept[k] >= l->repeats[k])
+            ending |= going & bit_of(dual, k);
+    going &= ~ending;
+    if (run->epoch->roams)
+        FOR_LANES(going, l->visits[k] - l->moved_at[k] > run->slots_cost, hl_move_centre);
+    if (run->epoch->pauses || !ending) return going;
+    FOR_LANES(ending, l->visits[k] > l->averaged_at[k], hl_take_snapshot);
+    FOR_LANES(ending, 1, hl_measure_residual);
+    FOR_LANES(ending, 1, (run->epoch->centre_on_mean ? hl_centre_on_mean : hl_move_centre));
+    return going;
+}
+
+static hl_status run_sweeps(const hl_dual *dual, const hl_epoch *epoch, Sweep sweep, uint64_t going,
+                            uint64_t seed) {
     const double row_cost = 8 + (double)dual->batch->n_entries / dual->batch->n_rows;
     const double slots_cost = 4 + (dual->side_by_side ? 16 : 4) * dual->frame.n_slots / row_cost;
-    Pacer pacer = pace(dual->batch, dual->n_lanes);
-    for (int round = 0; going; round++) {
-        if (round && epoch->shuffle) deal(sweep, random_bits(&seed));
-        for (int b = 0; b < N_BLOCKS; b++) {
-            if (interrupted_after(&pacer, sweep->sizes[b])) return HL_INTERRUPTED;
-            hl_status status =
-                !sweep->sizes[b]
-                    ? HL_OK
-                    : dual->batch->kernels->dual_steps(dual, sweep->visits + sweep->starts[b],
-                                                       sweep->sizes + b, going, round == 0);
-            if (status != HL_OK) return status;
-            for (int64_t k = 0; k < dual->n_lanes; k++)
-                if (going & bit_of(dual, k))
-                    l->visits[k] += (round ? l->kept[k] : epoch->count) / N_BLOCKS;
-            FOR_LANES(going, l->visits[k] - l->averaged_at[k] > 4 * slots_cost, hl_take_snapshot);
-        }
-        uint64_t ending = 0;
-        for (int64_t k = 0; k < dual->n_lanes; k++)
-            if (round == MOST_SWEEPS || l->kept[k] == 0 ||
-                (round + 1) * l->kept[k] >= l->repeats[k])
-                ending |= going & bit_of(dual, k);
-        going &= ~ending;
-        if (epoch->roams)
-            FOR_LANES(going, l->visits[k] - l->moved_at[k] > slots_cost, hl_move_centre);
-        if (epoch->pauses) continue;
-        FOR_LANES(ending, l->visits[k] > l->averaged_at[k], hl_take_snapshot);
-        FOR_LANES(ending, 1, hl_measure_residual);
-        FOR_LANES(ending, 1, (epoch->centre_on_mean ? hl_centre_on_mean : hl_move_centre));
+    Run run = {dual, epoch, slots_cost, pace(dual->batch, dual->n_lanes)};
+    for (int round = 0; going; going = end_sweep(&run, going, round++)) {
+        hl_visit *room = epoch->room + round % 2 * epoch->count;
+        if (round) sweep = deal(&sweep, going, epoch->shuffle, random_bits(&seed), room);
+        const hl_status status = visit_blocks(&run, &sweep, going, round == 0);
+        if (status != HL_OK) return status;
     }
     return HL_OK;
 }
@@ -104,11 +137,11 @@ hl_status hl_dual_epoch(const hl_dual *dual, const hl_epoch *epoch) {
     }
     FOR_LANES(going, !epoch->resumes, hl_retune);
     if (epoch->shuffle) permute(epoch->order, count, &seed);
-    Sweep sweep = {.visits = epoch->room, .spare = epoch->room + count};
+    Sweep sweep = {.visits = epoch->room};
     for (int32_t v = 0; v < count; v++) sweep.visits[v] = (hl_visit){going, epoch->order[v], v};
     for (int b = 0; b < N_BLOCKS; b++) {
         sweep.starts[b] = b * count / N_BLOCKS;
         sweep.sizes[b] = (b + 1) * count / N_BLOCKS - sweep.starts[b];
     }
-    return run_sweeps(dual, epoch, &sweep, going, seed);
+    return run_sweeps(dual, epoch, sweep, going, seed);
 }

@@ -11,6 +11,7 @@ from strategies import LAYOUTS, make_rows, make_targets, make_weights, matrices,
 
 from hingeline._core import Batch
 from hingeline.engine.dual import DualSolver
+from hingeline.engine.frame import column_sums
 from hingeline.engine.geometry import survey
 from hingeline.engine.losses import make_loss
 from hingeline.engine.problem import lane_targets, lane_weights, make_lanes
@@ -169,6 +170,18 @@ def test_weights_follow_from_the_duals_through_repeats_and_new_centres(
     value, conjugate = objective.loss.apply("value", y, f), objective.loss.apply("conjugate", y, a)
     assert_allclose(lane.loss, (s * value).sum(0), atol=1e-9)
     assert_allclose(lane.loss_gap, (s * (value + conjugate + a * f)).sum(0), atol=1e-8)
+
+
+@given(layout=st.sampled_from(LAYOUTS), X=matrices(8, 20), seed=seeds)
+def test_sums_by_column(cpu_path, layout, X, seed):
+    solver, X = make_solver(X, layout, 1, Objective(make_loss("hinge"), l1=0.1))
+    batch, frame, rows = solver.batch, solver.geometry.frame, solver.order
+    pulls = np.random.default_rng(seed).normal(size=len(X))
+    x, s, p = X[rows, :-1], batch.weights[rows], pulls[rows, None]
+    moments = [s @ x, s @ x**2, s @ x**4]
+    assert_allclose(column_sums(batch, frame, rows)[1:], moments, rtol=1e-5, atol=1e-5)
+    by_pull = np.sum([p * x, abs(p) * x**2 * (p * x > 0), abs(p) * x**2 * (p * x < 0)], axis=1)
+    assert_allclose(column_sums(batch, frame, rows, pulls)[1:], by_pull, rtol=1e-5, atol=1e-5)
 
 
 def test_evaluation_of_the_multinomial_loss(cpu_path):

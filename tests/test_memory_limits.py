@@ -55,6 +55,25 @@ def test_a_model_beyond_the_cap(job, here):
     in_a_child(capped, JOBS[job])
 
 
+@pytest.mark.parametrize("rate", ["auto", "optimal"])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_linear_model_beyond_a_container(rate, method, monkeypatch):
+    """There the allocation succeeds, and the process is killed once it writes."""
+    monkeypatch.setattr(arrays, "_container_limit", lambda: 2**25)
+    model, classes = SGDClassifier(learning_rate=rate), np.arange(40) % 20
+    given = {"classes": np.arange(20)} if method == "partial_fit" else {}
+    with pytest.raises(MemoryError, match="20 x 262,144 weights needs"):
+        getattr(model, method)(WIDE[:, : 2**18], classes, **given)
+    assert not hasattr(model, "coef_")
+    assert getattr(model, method)(WIDE[:, :40], classes, **given).coef_.shape == (20, 40)
+
+
+def test_the_duals_count_towards_a_containers_limit(monkeypatch):
+    monkeypatch.setattr(arrays, "physical_memory", lambda: 2**24)
+    with pytest.raises(MemoryError, match="64 x 3 weights needs"):
+        LinearSVC().fit(np.resize(X, (40_000, 3)), np.arange(40_000) % 64)
+
+
 @pytest.mark.parametrize(
     ("groups", "limits", "expected"),
     [
