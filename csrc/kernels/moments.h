@@ -4,7 +4,7 @@
  *
  * or, given each row's pull p, the sums of
  *
- *   0,  p x,  |p| x^2 where p x > 0,  and  |p| x^2 where p x < 0. */
+ *   |p| x,  p x,  |p| x^2 where p x > 0,  and  |p| x^2 where p x < 0. */
 #include "centred_rows.h"
 #include "pacer.h"
 
@@ -43,7 +43,7 @@ static hl_status column_moments(const hl_batch *batch, const hl_frame *frame, co
             const cell push = s * value, size = cell_abs(value);
             if (pulls)
                 add_terms(sums, stride, centred_column(x, e),
-                          (cell[]){zero, push, size * cell_max(push, zero),
+                          (cell[]){fabs(s) * value, push, size * cell_max(push, zero),
                                    size * cell_max(-push, zero)});
             else
                 add_terms(sums, stride, centred_column(x, e),
