@@ -86,6 +86,14 @@ cdef class Pins:
             raise Unreadable(f"{self.size} items where {least_size} are needed")
         return self.last.buf
 
+    cdef void *fresh(self, array) except NULL:
+        """An array that a binding has just made. To ask for its type would take most of the time."""
+        if self.count == MOST_PINS:
+            raise BufferError("too many pinned arrays")
+        PyObject_GetBuffer(array, &self.views[self.count], PyBUF_WRITABLE)
+        self.count += 1
+        return self.views[self.count - 1].buf
+
     cdef double *doubles(self, array, int64_t least_size, int flags=0) except? NULL:
         return <double *>self.pin(array, FLOAT64 | flags, least_size)
 

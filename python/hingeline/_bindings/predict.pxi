@@ -27,7 +27,7 @@ def scores(Batch batch not None, coef, intercept, int64_t stride=0, rows=None):
     cdef const int32_t *listed = pins.indices(rows, batch.c.n_rows, OPTIONAL)
     cdef int64_t count = batch.c.n_rows if rows is None else pins.size
     out = empty((count, model.n_lanes))
-    cdef double *results = pins.doubles(out, count * model.n_lanes, WRITABLE)
+    cdef double *results = <double *>pins.fresh(out)
     with nogil:
         status = batch.c.kernels.scores(&batch.c, &model, listed, count, results)
     if status == HL_NOT_FINITE:
@@ -60,5 +60,5 @@ def winners(scores):
     cdef const double *values = pins.doubles(scores, max(n_rows, 1))
     cdef int64_t n_lanes = pins.size // max(n_rows, 1)
     out = empty(n_rows, INTP)
-    hl_winners(values, n_rows, n_lanes, <intptr_t *>pins.pin(out, WRITABLE | INT32 | INT64, n_rows))
+    hl_winners(values, n_rows, n_lanes, <intptr_t *>pins.fresh(out))
     return out

@@ -11,7 +11,8 @@ from hingeline.engine.problem import Weights
 from hingeline.engine.threads import map_parts
 
 # BLAS pays for its packing once a dense row meets several lanes.
-_FEWEST_BLAS_LANES, _FEWEST_BLAS_ROWS = 4, 32
+_FEWEST_BLAS_LANES = 4
+FEWEST_ROWS = 32  # to pay for any route but the plain kernel
 
 
 class Scorer:
@@ -38,8 +39,8 @@ def scores(
 ) -> np.ndarray:
     """Rows by lanes. NaN or infinity in X raises NotFinite, which carries the scores."""
     n_lanes, stride = len(intercept), 0
-    if n_lanes > 2 and batch.n_rows > 1 and coef.shape == (n_lanes, batch.n_columns):
-        large = n_lanes >= _FEWEST_BLAS_LANES and batch.n_rows >= _FEWEST_BLAS_ROWS
+    if n_lanes > 2 and batch.n_rows >= FEWEST_ROWS and coef.shape == (n_lanes, batch.n_columns):
+        large = n_lanes >= _FEWEST_BLAS_LANES
         if large and rows is None and not batch.sparse and coef.dtype == batch.matrix.dtype:
             return _product(batch.matrix, coef, intercept)  # by BLAS, which has threads of its own
         if batch.sparse and batch.n_entries > batch.n_columns:

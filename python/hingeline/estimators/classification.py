@@ -64,10 +64,7 @@ class Classifier(ClassifierMixin, TrainedModel):
         scores = self._scores(X)
         if self._multilabel:
             return (scores > 0).astype(np.int64)
-        try:
-            return self.classes_.take(winners(scores))
-        except AttributeError:  # a list, assigned by hand
-            return np.take(self.classes_, winners(scores))
+        return np.asarray(self.classes_)[winners(scores)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that `predict` gets right.

@@ -10,10 +10,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from hingeline import _core
 from hingeline._core import Batch, NotFinite, Unreadable
 from hingeline.engine import scoring
 from hingeline.engine.expansion import MappedRows
 from hingeline.engine.problem import Learner, Weights
+from hingeline.engine.rows import Matrix
 from hingeline.engine.threads import FEWEST_ENTRIES
 from hingeline.estimators.feature_map import expansion_of
 from hingeline.estimators.inputs import (
@@ -115,42 +117,47 @@ class LinearModel(BaseEstimator):
 
     def _scores(self, X: Any) -> np.ndarray:
         """Rows by lanes."""
-        published = "coef_" in self.__dict__ or self._is_published()
-        if not published and self._learner is None:
+        fitted = self.__dict__
+        if "coef_" not in fitted and self._learner is None:
             check_is_fitted(self)
-        if "feature_map_" in self.__dict__ or "interactions_" in self.__dict__:
+        if "feature_map_" in fitted or "interactions_" in fitted:
             rows = self._mapped(read_rows(self, X, reset=False))
             return rows.scores(self._public_weights(rows.probe.n_columns))
-        batch = read_as_stored(self, X, reset=False)
-        if not isinstance(batch, Batch):
-            if published and not sparse.issparse(self.coef_):
-                weights = self._public_weights(batch.shape[1])
-                if (scores := scoring.scores_by_columns(batch, *weights)) is not None:
-                    return scores
-            batch = by_rows(batch)
+        X, coef = read_as_stored(self, X, reset=False), fitted.get("coef_")
+        if type(X) is not Batch:
+            return self._scores_by_columns(X)
+        # A few served rows would spend most of their time on choosing a route and converting the weights.
+        if type(coef) is np.ndarray and X.n_rows < scoring.FEWEST_ROWS:
+            intercept = self._intercept()
+            if type(intercept) is np.ndarray and self._has_lanes(intercept.size):
+                intercept = intercept if intercept.itemsize == 8 else intercept.astype(float)
+                try:
+                    return _core.scores(X, coef, intercept)
+                except (Unreadable, NotFinite):
+                    pass
+        return self._scores_by_rows(X)
+
+    def _scores_by_columns(self, X: Matrix) -> np.ndarray:
+        if self._is_published() and not sparse.issparse(self.coef_):
+            scores = scoring.scores_by_columns(X, *self._public_weights(X.shape[1]))
+            if scores is not None:
+                return scores
+        return self._scores_by_rows(by_rows(X))
+
+    def _scores_by_rows(self, batch: Batch) -> np.ndarray:
+        published = self._is_published()
+        if published and sparse.issparse(self.coef_):
+            check_finite(self, batch)
+            product = batch.matrix @ self.coef_.T
+            product = product.toarray() if sparse.issparse(product) else product
+            return np.ascontiguousarray(product + self._intercept(), np.float64)
+        weights = self._public_weights(batch.n_columns) if published else self._report(batch)
         n_threads = 1 if batch.n_entries < FEWEST_ENTRIES else effective_n_jobs(self.n_jobs)
         try:
-            if not published:
-                return scoring.scores(batch, *self._report(batch), None, n_threads)
-            coef, intercept = self.coef_, self._intercept()
-            if type(coef) is type(intercept) is np.ndarray and self._has_lanes(intercept.size):
-                try:
-                    if intercept.itemsize != 8 or intercept.ndim != 1:
-                        intercept = np.float64(intercept).ravel()
-                    return scoring.scores(batch, coef, intercept, None, n_threads)
-                except Unreadable:
-                    pass
-            if not sparse.issparse(coef):
-                return scoring.scores(
-                    batch, *self._public_weights(batch.n_columns), None, n_threads
-                )
+            return scoring.scores(batch, *weights, None, n_threads)
         except NotFinite as error:
             check_finite(self, batch)
             return error.args[0]
-        check_finite(self, batch)
-        product = batch.matrix @ coef.T
-        product = product.toarray() if sparse.issparse(product) else product
-        return np.ascontiguousarray(product + intercept, np.float64)
 
     def sparsify(self) -> Self:
         """Store `coef_` as a CSR matrix, which saves memory after an L1 penalty.
