@@ -14,8 +14,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from multiprocessing.connection import Connection
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -25,9 +23,9 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 import hingeline
-from bench import processes, report
-from bench.files import vw
+from bench import report
 from bench.measure import Row
+from bench.wide_commands import commands, functions
 from bench.wide_grid import KERNEL_MACHINES, SEARCHES, SIZES, Job, examples, jobs, source
 
 _NEAREST_PEER = {"SGDRanker": "SGDClassifier", "LocalSVC": "SVC", "LocalSVR": "SVR"}
@@ -124,38 +122,6 @@ def measure(job: Job) -> Row:
     return Row(str(job), times[0], times[1], 2 if job.trains else 1, note)
 
 
-def commands(n_rows: int, rounds: int) -> Iterator[Row]:
-    X, y = source("higgs")
-    lines = [
-        f"{2 * label - 1} | {' '.join(f'{j}:{value:g}' for j, value in enumerate(row))}\n"
-        for row, label in zip(X, y, strict=True)
-    ]
-    with TemporaryDirectory() as name:
-        data, ours, theirs, out = (Path(name, part) for part in ("d.vw", "ours", "theirs", "out"))
-        with data.open("w") as file:
-            file.writelines(lines[i % len(lines)] for i in range(n_rows))
-        for command, options, peer_options in (
-            ("train", ["-f", ours], ["-f", theirs]),
-            ("predict", ["-i", ours, "-p", out], ["-t", "-i", theirs, "-p", out]),
-            ("eval", ["-i", ours], ["-t", "-i", theirs]),
-        ):
-            mine, peer = processes.best_runs(
-                processes.hingeline(command, data, *options), vw(data, *peer_options), rounds=rounds
-            )
-            note = ""
-            if trains := command == "train":
-                loss = hingeline.load(ours).summary["progressive_loss"]
-                peer_loss = re.findall(r"average loss = (\S+)", peer.output)[0]
-                note = f"progressive loss {loss:.4f} against {float(peer_loss):.4f}"
-            yield Row(
-                f"command {command}, {n_rows:,} of higgs",
-                mine.seconds,
-                peer.seconds,
-                1 + trains,
-                note,
-            )
-
-
 def run(quick: bool, pattern: str = "") -> Iterator[Row]:
     sizes = SIZES[:1] if quick else SIZES
     hingeline.SVC  # noqa: B018 - imported once, for all the children
@@ -163,8 +129,9 @@ def run(quick: bool, pattern: str = "") -> Iterator[Row]:
         if job.n_rows in sizes and re.search(pattern, str(job)):
             yield measure(job)
     for n_rows in sizes:
-        if re.search(pattern, f"commands, {n_rows:,} of higgs"):
-            yield from commands(n_rows, rounds=1 if n_rows == SIZES[-1] else 3)
+        for group in commands, functions:
+            if re.search(pattern, f"{group.__name__}, {n_rows:,} rows"):
+                yield from group(n_rows)
 
 
 def summary(rows: list[Row]) -> str:
