@@ -180,8 +180,10 @@ def test_sums_by_column(cpu_path, layout, X, seed):
     x, s, p = X[rows, :-1], batch.weights[rows], pulls[rows, None]
     moments = [s @ x, s @ x**2, s @ x**4]
     assert_allclose(column_sums(batch, frame, rows)[1:], moments, rtol=1e-5, atol=1e-5)
-    by_pull = np.sum([p * x, abs(p) * x**2 * (p * x > 0), abs(p) * x**2 * (p * x < 0)], axis=1)
-    assert_allclose(column_sums(batch, frame, rows, pulls)[1:], by_pull, rtol=1e-5, atol=1e-5)
+    by_pull = [abs(p) * x, p * x, abs(p) * x**2 * (p * x > 0), abs(p) * x**2 * (p * x < 0)]
+    assert_allclose(
+        column_sums(batch, frame, rows, pulls), np.sum(by_pull, 1), rtol=1e-5, atol=1e-5
+    )
 
 
 def test_evaluation_of_the_multinomial_loss(cpu_path):

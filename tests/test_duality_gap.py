@@ -63,6 +63,15 @@ def test_the_gap_is_small_when_solved(model, intercept):
         assert 0 <= model.duality_gap_ < (0.1 if "l1" in repr(model) else 0.02) * value
 
 
+@every_intercept
+def test_the_gap_is_tight_where_l2_alone_holds_the_steps(intercept):
+    model = LinearSVC(loss="hinge", C=0.05, random_state=0, **intercept)
+    y, weights = targets_for(model, X), make_weights(len(X))
+    problem = Problem(model, X, y, weights)
+    bound = problem.value_of(model.fit(CSR(X), y, weights)) - model.duality_gap_
+    assert 0.999 * problem.minimum() < bound <= problem.minimum() * (1 + 1e-9)
+
+
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
 @pytest.mark.parametrize("weights", [np.ones(100), make_weights(100)], ids=["plain", "weighted"])
 @every_intercept

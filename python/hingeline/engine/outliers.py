@@ -1,9 +1,10 @@
-"""Frees weights that a few huge values hold still.
+"""Finds weights that huge values hold still.
 
-A sentinel such as 999999 sets its column's stiffness. If its row ends up safely classified, that
+A sentinel such as 999999 sets its column's stiffness. If its rows end up safely classified, that
 stiffness is far too high for the rows that matter: the weight barely moves, and the lane looks
-converged, or crawls. So before a lane stops, and now and then if it does not, its heavy-tailed
-columns are measured on the rows that resist.
+converged, or crawls. So before a lane stops, and now and then if it does not, its columns are
+measured on the rows that pull. If the sentinels are few, the column is eased. If they are so many
+as to have drawn its centre away too, that would not help, and the lane must go on to the finish.
 """
 
 import numpy as np
@@ -14,47 +15,70 @@ from hingeline.engine.frame import Frame, column_sums
 
 _HEAVY_KURTOSIS = 4  # of the non-zeros; a normal distribution has 3
 _TOO_STIFF = 10
+_FAR_TOO_STIFF = 1000
 
 
-def heavy_columns(solver: DualSolver) -> np.ndarray:
-    """Those whose size is due to their largest values. Only a classifier can ignore them."""
-    moments, objective = solver.geometry.moments, solver.objective
-    if moments is None or not objective.loss.signed_targets or objective.intercept_cost:
-        return np.empty(0, np.intp)
-    heavy = moments.fourth * moments.density > _HEAVY_KURTOSIS * moments.square**2
-    return np.flatnonzero(heavy & (moments.square > 0))
+def may_hold(solver: DualSolver) -> bool:
+    """Only a classifier can ignore large values, and only a proximal term can be too stiff."""
+    objective = solver.objective
+    classifies = objective.loss.signed_targets and not objective.intercept_cost
+    return classifies and solver.geometry.moments is not None
 
 
-def ease(solver: DualSolver, k: int, columns: np.ndarray, allowed: float) -> bool:
-    """Refit lane k's stiffness in these columns, if that promises to gain more than `allowed`."""
-    frame, lane = solver.geometry.frame, solver.lane
-    assert solver.geometry.moments is not None
+def release(solver: DualSolver, k: int, allowed: float) -> bool:
+    """Ease lane k where that helps. Return whether a held weight could gain more than `allowed`."""
+    frame, moments, lane = solver.geometry.frame, solver.geometry.moments, solver.lane
+    assert moments is not None
     if lane.penalty_gap[k] <= allowed:  # L2 bounds what all the columns could gain
         return False
-    centres = frame.centre_by_column(solver.batch.n_columns)[columns]
+    columns = np.flatnonzero(moments.square > 0)
     if (sums := solver.sum_pulls(_tally, k, frame, columns)) is None:
         return True  # the lane has yet to be checked
-    all_pulls, slope, upwards, downwards = sums
-    if not all_pulls.any():
+    all_pulls, net_pull = sums[:2]
+    if not all_pulls:
         return False
-    slope = slope - lane.anchor_dual[k] * centres
-    w, l1, l2 = solver.coef[k, columns], lane.l1[k], lane.l2[k]
-    slope -= l2 * w + np.where(w != 0, l1 * np.sign(w), np.clip(slope, -l1, l1))
+    offsets, pushes, upwards, downwards = sums[2:].reshape(4, -1)
+    density, _, square, fourth = (moment[columns] for moment in moments)
+    slots = columns if frame.slots is None else frame.slots[columns]
+    assumed = all_pulls * square * solver.easing(k, slots)  # the curvature behind the stiffness
+
+    def promising(slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+        return slope**2 > 2 * allowed * (lane.l2[k] + curvature)
+
+    centres = frame.centre_by_column(solver.batch.n_columns)[columns]
+    slope = _net_of_penalty(solver, k, columns, pushes - lane.anchor_dual[k] * centres)
+    resisting = upwards * (slope < 0) + downwards * (slope > 0)
+    heavy = fourth * density > _HEAVY_KURTOSIS * square**2
+    held = (
+        heavy & promising(slope, resisting) & (resisting > 0) & (_TOO_STIFF * resisting < assumed)
+    )
+    if held.any():
+        solver.ease(k, slots[held], resisting[held] / (all_pulls * square[held]))
+        return True
+    if not solver.objective.free_intercept:
+        return False
+
+    # The intercept can follow, so that a weight turns about the mean of the rows that pull.
+    mean = offsets / all_pulls
+    slope = _net_of_penalty(solver, k, columns, pushes - net_pull * mean)
+    about_mean = np.maximum(upwards + downwards - offsets * mean, 0)
+    return bool((promising(slope, about_mean) & (_FAR_TOO_STIFF * about_mean < assumed)).any())
+
+
+def _net_of_penalty(
+    solver: DualSolver, k: int, columns: np.ndarray, pushes: np.ndarray
+) -> np.ndarray:
+    """What the penalty and the sign leave of the rows' pushes, on weights that are all but 0."""
+    w, l1, l2 = solver.coef[k, columns], solver.lane.l1[k], solver.lane.l2[k]
+    slope = pushes - l2 * w
+    slope -= np.clip(slope, -l1, l1)
     if solver.objective.positive:
         slope[(w == 0) & (slope < 0)] = 0
-    curvature = upwards * (slope < 0) + downwards * (slope > 0)  # of the rows that resist
-    wanted = curvature / all_pulls / solver.geometry.moments.square[columns]
-    slots = columns if frame.slots is None else frame.slots[columns]
-    promising = slope**2 > 2 * allowed * (l2 + curvature)
-    held = promising & (curvature > 0) & (_TOO_STIFF * wanted < solver.easing(k, slots))
-    if held.any():
-        solver.ease(k, slots[held], wanted[held])
-    return bool(held.any())
+    return slope
 
 
 def _tally(batch: Batch, pulls: np.ndarray, frame: Frame, columns: np.ndarray) -> np.ndarray:
-    """By column: all pulls' size, the slope, and the curvature of rows that pull up and down."""
+    """The sums of |p| and of p, and then the four of csrc/kernels/moments.h for these columns."""
     pulls = np.ascontiguousarray(pulls)
-    sums = column_sums(batch, frame, np.flatnonzero(pulls).astype(np.int32), pulls)[:, columns]
-    sums[0] = np.abs(pulls).sum()
-    return sums
+    sums = column_sums(batch, frame, np.flatnonzero(pulls).astype(np.int32), pulls)
+    return np.append([np.abs(pulls).sum(), pulls.sum()], sums[:, columns])

@@ -27,7 +27,7 @@ class StoppingTest:
         # Early stopping asks for a point on the path, not for its end.
         cost = finish.cost_in_visits(solver) if solver.holds_all_rows and not validated else np.inf
         self.finish_at = np.full(len(self.floor), cost)
-        self.heavy = outliers.heavy_columns(solver)
+        self.checks_outliers = outliers.may_hold(solver)
         self.last_chance = settings.max_epochs // 2
         # Without a penalty the optimum need not be unique, and the steps find a small one.
         self.skips_epochs = (
@@ -49,11 +49,10 @@ class StoppingTest:
             optimal &= epoch > 1 and np.abs(self.values[-2] - value) <= 10 * allowed
             if epoch >= _FEWEST_EPOCHS_TO_LEVEL and (near := excess <= 30 * allowed).any():
                 optimal |= near & (np.ptp(self.values[epoch // 2 - 1 :], axis=0) <= allowed)
-        if len(self.heavy):
+        if self.checks_outliers:
             slow = epoch >= _FEWEST_EPOCHS_TO_EASE and epoch.bit_count() == 1
             checked = np.flatnonzero((optimal | slow) & (lane.active > 0)).tolist()
-            eased = [k for k in checked if outliers.ease(solver, k, self.heavy, allowed[k])]
-            optimal[eased] = False
+            optimal[[k for k in checked if outliers.release(solver, k, allowed[k])]] = False
             optimal &= solver.shared(~optimal * 1) == 0
         self.streak = (self.streak + 1) * optimal
         lane.active[self.streak >= self.needed] = 0
