@@ -204,7 +204,7 @@ def test_one_class_on_centred_rows_ends_near_zero(layout, nu):
 def test_too_few_epochs_are_obeyed_and_warned_of(model):
     y = np.arange(len(X)) % 3
     with pytest.warns(ConvergenceWarning):
-        assert clone(model).set_params(max_iter=2).fit(X + 2, y).n_iter_ == 2
+        assert clone(model).set_params(max_iter=2, tol=1e-6).fit(X + 2, y).n_iter_ == 2
 
 
 @pytest.mark.parametrize("model", MODELS, ids=name)

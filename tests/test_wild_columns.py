@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from models import stream
 from numpy.testing import assert_allclose
+from sklearn.exceptions import ConvergenceWarning
 from strategies import CSR, DENSE, make_rows
 
 from hingeline import LinearSVC, SGDClassifier, SGDOneClassSVM
@@ -30,6 +31,39 @@ def with_sentinel(value, nth=0):
 def test_a_harmless_sentinel_does_not_move_the_optimum(model, value, layout):
     clean = model.fit(layout(X), y).coef_
     assert_allclose(model.fit(layout(with_sentinel(value)), y).coef_, clean, rtol=0.05)
+
+
+def with_many_sentinels(share):
+    """The rows, and the same with a value that is just as safe but too small to matter."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2000, 4))
+    labels = rows[:, 0] / 3 + rows[:, 1] + rng.normal(size=2000) / 2 > 0
+    marked = np.arange(2000) < share * 2000
+    mild, rows[marked, 0] = rows.copy(), 1e5
+    mild[marked, 0] = 30
+    return rows, mild, labels | marked
+
+
+def objective(model):
+    return model.history_["objective"][-1]
+
+
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+@pytest.mark.parametrize(
+    ("loss", "share"), [("log_loss", 0.1), ("hinge", 0.1), ("hinge", 0.3), ("squared_hinge", 0.6)]
+)
+def test_the_other_values_of_the_column_are_learnt(loss, share, layout):
+    rows, mild, labels = with_many_sentinels(share)
+    fits = [
+        SGDClassifier(loss, random_state=0).fit(layout(given), labels) for given in (rows, mild)
+    ]
+    assert objective(fits[0]) == pytest.approx(objective(fits[1]), rel=5e-3)
+
+
+def test_a_fit_that_ends_before_the_finish_says_so():
+    rows, _, labels = with_many_sentinels(0.3)
+    with pytest.warns(ConvergenceWarning):
+        SGDClassifier(max_iter=9, random_state=0).fit(rows, labels)
 
 
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)

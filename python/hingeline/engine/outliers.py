@@ -15,7 +15,7 @@ from hingeline.engine.frame import Frame, column_sums
 
 _HEAVY_KURTOSIS = 4  # of the non-zeros; a normal distribution has 3
 _TOO_STIFF = 10
-_FAR_TOO_STIFF = 1000
+_FAR_TOO_STIFF = 300
 
 
 def may_hold(solver: DualSolver) -> bool:
@@ -25,11 +25,11 @@ def may_hold(solver: DualSolver) -> bool:
     return classifies and solver.geometry.moments is not None
 
 
-def release(solver: DualSolver, k: int, allowed: float) -> bool:
+def release(solver: DualSolver, k: int, allowed: float, can_finish: bool) -> bool:
     """Ease lane k where that helps. Return whether a held weight could gain more than `allowed`."""
     frame, moments, lane = solver.geometry.frame, solver.geometry.moments, solver.lane
     assert moments is not None
-    if lane.penalty_gap[k] <= allowed:  # L2 bounds what all the columns could gain
+    if _l2_bounds_the_gain(solver, k, moments.square.max(), allowed):
         return False
     columns = np.flatnonzero(moments.square > 0)
     if (sums := solver.sum_pulls(_tally, k, frame, columns)) is None:
@@ -62,7 +62,20 @@ def release(solver: DualSolver, k: int, allowed: float) -> bool:
     mean = offsets / all_pulls
     slope = _net_of_penalty(solver, k, columns, pushes - net_pull * mean)
     about_mean = np.maximum(upwards + downwards - offsets * mean, 0)
-    return bool((promising(slope, about_mean) & (_FAR_TOO_STIFF * about_mean < assumed)).any())
+    stuck = _FAR_TOO_STIFF * about_mean < assumed
+    if can_finish and lane.l2[k]:
+        # A sentinel that barely pulls resists no move to its safe side. The finish can tell.
+        about_mean[offsets * mean > _FAR_TOO_STIFF * about_mean] = 0
+    return bool((stuck & promising(slope, about_mean)).any())
+
+
+def _l2_bounds_the_gain(solver: DualSolver, k: int, largest_square: float, allowed: float) -> bool:
+    """Also of a column that is measured from another centre, where the net pull adds to its slope."""
+    lane = solver.lane
+    net_square = lane.b_residual[k] * lane.kappa[k] * solver.geometry.stiffness[-1]
+    return (
+        lane.penalty_gap[k] <= allowed and net_square * largest_square <= 2 * lane.l2[k] * allowed
+    )
 
 
 def _net_of_penalty(

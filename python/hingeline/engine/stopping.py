@@ -52,7 +52,10 @@ class StoppingTest:
         if self.checks_outliers:
             slow = epoch >= _FEWEST_EPOCHS_TO_EASE and epoch.bit_count() == 1
             checked = np.flatnonzero((optimal | slow) & (lane.active > 0)).tolist()
-            optimal[[k for k in checked if outliers.release(solver, k, allowed[k])]] = False
+            for k in checked:
+                optimal[k] &= not outliers.release(
+                    solver, k, allowed[k], self.finish_at[k] < np.inf
+                )
             optimal &= solver.shared(~optimal * 1) == 0
         self.streak = (self.streak + 1) * optimal
         lane.active[self.streak >= self.needed] = 0
