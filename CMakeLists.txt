@@ -34,6 +34,8 @@ endif()
 
 # What is shared by all CPUs rounds alike on all of them.
 file(GLOB shared_sources CONFIGURE_DEPENDS csrc/*.c csrc/text/*.c)
+set(parser_sources ${PROJECT_SOURCE_DIR}/csrc/text/svmlight.c ${PROJECT_SOURCE_DIR}/csrc/text/vw.c)
+list(REMOVE_ITEM shared_sources ${parser_sources})
 add_library(core STATIC ${shared_sources})
 target_include_directories(core PUBLIC csrc)
 add_flags(core ${core_flags} -ffp-contract=off)
@@ -41,7 +43,8 @@ if(MSVC)
   target_compile_definitions(core PRIVATE _CRT_SECURE_NO_WARNINGS)
 endif()
 
-# One source, compiled per instruction set and layout of X. csrc/dispatch.c picks at run time.
+# The parsers are compiled per instruction set, and the kernels per layout of X too.
+# csrc/dispatch.c picks at run time.
 set(instruction_sets baseline)
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" targets_x86) # a Mac may build for another processor than its own
@@ -51,8 +54,17 @@ if(targets_x86)
 endif()
 set(avx2_flags -mavx2 -mfma)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+set(avx512_parser_flags -mavx512vbmi2)
+if(CMAKE_C_COMPILER_ID MATCHES Clang)
+  list(APPEND avx512_parser_flags -g0) # Clang 14 crashes on their debug information
+endif()
 
 foreach(isa IN LISTS instruction_sets)
+  add_library(${isa}_parsers OBJECT ${parser_sources})
+  target_include_directories(${isa}_parsers PRIVATE csrc)
+  target_compile_definitions(${isa}_parsers PRIVATE HL_ISA=${isa})
+  add_flags(${isa}_parsers ${core_flags} -ffp-contract=off ${${isa}_flags} ${${isa}_parser_flags})
+  target_sources(core PRIVATE $<TARGET_OBJECTS:${isa}_parsers>)
   foreach(value_bits 32 64)
     foreach(index_bits 0 32 64) # 0 is dense
       set(variant ${isa}_f${value_bits}_i${index_bits})

@@ -1,6 +1,7 @@
 """The C parsers, against references and against Vowpal Wabbit's own indices."""
 
 import io
+import random
 
 import numpy as np
 import pytest
@@ -44,6 +45,61 @@ def test_vw_features(texts, bits, hash_all, ngram, ignored):
     for (line, _), row in zip(texts, rows_of(parsed), strict=True):
         assert len(dict(row)) == len(row)
         assert dict(row) == pytest.approx(vw_features(line, ignored=ignored, **options), abs=1e-4)
+
+
+def digits(rng, most):
+    return "".join(rng.choices("0123456789", k=rng.randint(0, most)))
+
+
+def any_value(rng):
+    """Around the limits of what is read a vector at a time."""
+    if rng.random() < 0.05:
+        return rng.choice(["0", "-0", "+1", "16777217", "1.00000005960464", "8388609.5", "1e5"])
+    number = rng.choice([digits(rng, 15) + "1", f"{digits(rng, 2)}7.{digits(rng, 12)}", ".5"])
+    exponent = f"{rng.choice('eE')}{rng.choice('-+')}{rng.randrange(17):02}"
+    return "-" * (rng.random() < 0.3) + number + exponent * (rng.random() < 0.2)
+
+
+def long_lines(vw):
+    """The features of each line, which mostly have one form."""
+    rng = random.Random(0)
+    for _ in range(150):
+        count, longest = rng.randrange(70), rng.choice([4, 8, 9, 17, 50] if vw else [4, 8, 9])
+        alphabet = rng.choice(["0123456789", "19aé/"]) if vw else "0123456789"
+        names = ("".join(rng.choices(alphabet, k=rng.randint(1, longest))) for _ in range(count))
+        valued = rng.choice([0, 0.05, 1, 1]) if vw else 1
+        distinct = {name.lstrip("0"): name for name in names}.values()
+        yield [name + f":{any_value(rng)}" * (rng.random() < valued) for name in distinct]
+
+
+@pytest.mark.parametrize(("space", "hash_all"), [("", False), ("a:-0.5", False), ("7", True)])
+def test_long_runs_of_vw_features(space, hash_all, cpu_path):
+    texts = [" ".join([f"1 |{space}", *features]) for features in long_lines(True)][:60]
+    parsed = parse("\n".join(texts) + "\n", True, bits=30, hash_all=hash_all)
+    assert [dict(row) for row in rows_of(parsed)] == [vw_features(t, 30, hash_all) for t in texts]
+
+
+def test_long_runs_of_svmlight_features(cpu_path):
+    rows = list(long_lines(False))
+    parsed = parse("".join(" ".join(["1", *row]) + "\n" for row in rows))
+    pairs = ([feature.split(":") for feature in row] for row in rows)
+    expected = [sorted((int(j), float(x)) for j, x in row) for row in pairs]
+    assert repr(rows_of(parsed)) == repr(expected)  # which tells -0 from 0
+
+
+@pytest.mark.parametrize("vw", [False, True])
+def test_a_flaw_in_a_run_is_read_as_by_the_baseline(vw, cpu_path):
+    rng, texts = random.Random(1), []
+    for features in [*long_lines(vw)] * 8:
+        text = " ".join(["1 |a:1e25" if vw else "1", *features])
+        place = rng.randrange(len(text))
+        texts.append(text[:place] + rng.choice(" :.-+e|#/\t\r\0") + text[place + 1 :] + "\n")
+    options = {"skip_bad_lines": True, "single_precision": True}
+    parsed = parse("".join(texts), vw, **options)
+    _core.use_cpu_path("baseline")
+    expected = parse("".join(texts), vw, **options)
+    assert 100 < parsed.n_skipped == expected.n_skipped < 1100
+    assert rows_of(parsed) == rows_of(expected)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,11 @@
 #define HL_LINES_H
 
 #include "decimal.h"
-#include "scanner.h"
+#include "runs.h"
+
+/* The parsers are compiled once per instruction set, which HL_ISA names. */
+#define JOINED(name, isa) name##_##isa
+#define NAMED_FOR(name, isa) JOINED(name, isa)
 
 typedef struct {
     const char *begin, *end;
@@ -38,7 +42,7 @@ INLINE hl_fault parse_lines(hl_text *shared, char special, LineParser parse) {
     Lookahead ahead;
     Scanner scanner = open_scanner(&ahead, text, special);
     hl_fault fault = HL_PARSED;
-    for (text->indptr[0] = 0; scanner.end + 1 < ahead.end; text->n_lines++) {
+    for (text->indptr[0] = 0; scanner.end + 1 < text->text + text->size; text->n_lines++) {
         Line line = {.head = {NAN, 1, 0, 0, text->n_lines}, .end = text->n_entries};
         fault = text->n_rows == text->row_room ? HL_NO_ROOM : parse(text, &scanner, &line);
         if (fault >= HL_CONTROL_BYTE && text->skip_bad_lines) text->n_skipped++, fault = HL_PARSED;

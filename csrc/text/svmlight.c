@@ -49,6 +49,13 @@ INLINE void store_index(void *indices, int64_t e, int64_t index, int wide) {
     else ((int32_t *)indices)[e] = (int32_t)index;
 }
 
+INLINE int is_sorted(const hl_text *text, int64_t end, int wide) {
+    int falls = 0;
+    for (int64_t e = text->n_entries + 1; e < end; e++)
+        falls |= index_at(text->indices, e - 1, wide) >= index_at(text->indices, e, wide);
+    return !falls;
+}
+
 /* Sort the line's entries by index. */
 INLINE hl_fault sort_row(hl_text *text, int64_t end) {
     const int64_t first = text->n_entries, size = end - first;
@@ -72,9 +79,12 @@ INLINE hl_fault sort_row(hl_text *text, int64_t end) {
 
 INLINE hl_fault parse_line(hl_text *text, Scanner *scanner, Line *line, int single_precision) {
     const int wide = text->wide_indices;
-    int64_t e = text->n_entries, previous = -1;
-    int ascending = 1;
+    int64_t e = text->n_entries, pause = 1;
     do {
+        if (line->is_row && is_digit(scanner->end[1]) && !--pause && !wide) {
+            pause = svmlight_run(text, scanner, single_precision, &e);
+            if (!at_space(scanner)) break;
+        }
         const char stop = advance(scanner), *word = scanner->begin, *colon = scanner->end;
         if (UNLIKELY(stop != ':')) {
             if (is_empty(scanner)) continue;
@@ -101,15 +111,15 @@ INLINE hl_fault parse_line(hl_text *text, Scanner *scanner, Line *line, int sing
         if (UNLIKELY(!read_value(text, (Span){colon + 1, scanner->end}, single_precision, &value)))
             return blame(text, scanner, word, HL_BAD_VALUE);
         if (UNLIKELY(e == text->entry_room)) return HL_NO_ROOM;
-        ascending &= (int64_t)index > previous;
         if (UNLIKELY(index > INT32_MAX && !wide)) return HL_TOO_NARROW;
-        store_index(text->indices, e, previous = index, wide);
+        store_index(text->indices, e, index, wide);
         store_real(text->values, e++, value, single_precision);
     } while (at_space(scanner));
     if (*scanner->end != '#' && !at_line_end(scanner))
         return blame(text, scanner, scanner->begin, HL_CONTROL_BYTE);
     line->end = e;
-    const hl_fault fault = ascending ? HL_PARSED : sort_row(text, e);
+    const int sorted = wide ? is_sorted(text, e, 1) : is_sorted(text, e, 0);
+    const hl_fault fault = sorted ? HL_PARSED : sort_row(text, e);
     if (fault == HL_PARSED && e > text->n_entries) {
         const int64_t last = index_at(text->indices, e - 1, wide);
         text->lowest = fewer(text->lowest, index_at(text->indices, text->n_entries, wide));
@@ -126,7 +136,7 @@ INLINE hl_fault line_of_doubles(hl_text *text, Scanner *scanner, Line *line) {
     return parse_line(text, scanner, line, 0);
 }
 
-hl_fault hl_parse_svmlight(hl_text *text) {
+hl_fault NAMED_FOR(hl_parse_svmlight, HL_ISA)(hl_text *text) {
     return text->single_precision ? parse_lines(text, '#', line_of_floats)
                                   : parse_lines(text, '#', line_of_doubles);
 }

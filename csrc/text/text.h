@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Bytes that must be readable after a text, since it is read in whole words and vectors. */
-#define HL_TEXT_PADDING 64
+#define HL_TEXT_PADDING 128
 #define HL_LONGEST_NUMBER 26
 
 typedef enum {
@@ -65,8 +65,10 @@ typedef struct {
     int64_t fault_begin, fault_end; /* the token at fault, in line n_lines */
 } hl_text;
 
-hl_fault hl_parse_svmlight(hl_text *);
-hl_fault hl_parse_vw(hl_text *);
+/* Every instruction set gives the same rows. It must not be beyond the limit for this CPU. */
+typedef hl_fault (*hl_parser)(hl_text *);
+int hl_parsers_limit(void);
+hl_parser hl_select_parser(int instruction_set, int vw);
 
 /* MurmurHash3, x86, 32 bits. Up to 8 bytes after the text are read. */
 uint32_t hl_hash(const char *text, int64_t size, uint32_t seed);

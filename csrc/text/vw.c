@@ -4,8 +4,6 @@
 #include "hash.h"
 #include "lines.h"
 
-uint32_t hl_hash(const char *text, int64_t size, uint32_t seed) { return murmur(text, size, seed); }
-
 /* A name that is all digits is not hashed, but added to the seed. */
 INLINE uint32_t index_of(const hl_text *text, Span name, uint32_t seed) {
     uint64_t number;
@@ -86,8 +84,12 @@ INLINE hl_fault parse_namespace(hl_text *text, Scanner *scanner, Line *line) {
         return blame(text, scanner, space.begin, HL_BAD_NAMESPACE);
 
     const int64_t first = line->end;
-    int64_t e = first;
+    int64_t e = first, pause = 1;
     for (uint32_t unnamed = seed; at_space(scanner);) {
+        if (!--pause && !text->names) {
+            pause = vw_run(text, scanner, seed, scale, &e);
+            if (!at_space(scanner)) break;
+        }
         if (advance(scanner) != ':' && UNLIKELY(is_empty(scanner))) continue;
         const Span name = {scanner->begin, scanner->end};
         const uint32_t index = UNLIKELY(is_empty(scanner)) ? unnamed++ : index_of(text, name, seed);
@@ -118,7 +120,7 @@ INLINE hl_fault parse_line(hl_text *text, Scanner *scanner, Line *line) {
     return blame(text, scanner, scanner->begin, HL_CONTROL_BYTE);
 }
 
-hl_fault hl_parse_vw(hl_text *text) {
+hl_fault NAMED_FOR(hl_parse_vw, HL_ISA)(hl_text *text) {
     const hl_fault fault = parse_lines(text, '|', parse_line);
     if (fault != HL_PARSED || text->names) return fault;
     text->n_entries = hl_sum_repeats(text->indptr, text->n_rows, text->indices, text->values, 1);

@@ -2,7 +2,7 @@
  *
  * An input is three bytes of options, and then text. Each buffer has the least size that text.h
  * allows, so that the sanitiser sees any byte beyond. The rows are held to the parsers' promises,
- * and the labels to the C library's strtod. */
+ * the labels to the C library's strtod, and runs of features to the reading of one at a time. */
 #undef NDEBUG
 #include <assert.h>
 #include <math.h>
@@ -10,6 +10,9 @@
 #include <string.h>
 
 #include "text/text.h"
+
+hl_fault hl_parse_vw_fuzzed(hl_text *), hl_parse_svmlight_fuzzed(hl_text *);
+#define parse (VW ? hl_parse_vw_fuzzed : hl_parse_svmlight_fuzzed)
 
 static int64_t index_at(const hl_text *text, int64_t e) {
     return text->wide_indices ? ((int64_t *)text->indices)[e] : ((int32_t *)text->indices)[e];
@@ -49,6 +52,26 @@ static void check_rows(const hl_text *text) {
     assert(label == text->labels + text->labels_size);
 }
 
+/* Names and wide indices rule out runs. This overwrites the heads and the labels with their like.
+ */
+static void check_runs(hl_text singly, const hl_text *text, hl_fault fault) {
+    int32_t *const indptr = singly.indptr = malloc((singly.row_room + 1) * sizeof(int32_t));
+    singly.indices = malloc(singly.entry_room * 8), singly.values = malloc(singly.entry_room * 8);
+    singly.names = malloc(singly.entry_room * sizeof(hl_name)), singly.wide_indices = !VW;
+    assert(parse(&singly) == fault && singly.n_lines == text->n_lines);
+    assert(singly.fault_begin == text->fault_begin && singly.fault_end == text->fault_end);
+    if (fault == HL_PARSED) {
+        if (VW && !text->names)
+            hl_sum_repeats(indptr, text->n_rows, singly.indices, singly.values, 1);
+        assert(!memcmp(indptr, text->indptr, (text->n_rows + 1) * sizeof(int32_t)));
+        assert(
+            !memcmp(singly.values, text->values, text->n_entries * (8 >> text->single_precision)));
+        for (int64_t e = 0; e < text->n_entries; e++)
+            assert(index_at(&singly, e) == index_at(text, e));
+    }
+    free(indptr), free(singly.indices), free(singly.values), free(singly.names);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
     if (size < 3) return 0;
     const uint8_t flags = input[0], hashing = input[1], room = input[2];
@@ -56,7 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
         .size = size - 2,
         .skip_bad_lines = flags & 1,
         .any_magnitude = !VW && flags & 2,
-        .single_precision = VW || flags & 4,
+        .single_precision = VW || flags >> 2 & 1,
         .wide_indices = !VW && flags & 8,
         .hash_all = flags >> 4 & 1,
         .mask = (2u << hashing % 30) - 1,
@@ -85,7 +108,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size) {
         text.tags = malloc(text.size + 1),
     };
 
-    const hl_fault fault = VW ? hl_parse_vw(&text) : hl_parse_svmlight(&text);
+    const hl_text plan = text;
+    const hl_fault fault = parse(&text);
+    if (fault != HL_TOO_NARROW) check_runs(plan, &text, fault);
     if (fault == HL_PARSED) check_rows(&text);
     if (fault >= HL_CONTROL_BYTE) {
         assert(!text.skip_bad_lines);

@@ -1,7 +1,8 @@
 """Fuzz one reader: `python tests/fuzz/run.py {svmlight,vw,cache,model} [libFuzzer's options]`.
 
 The parsers need Clang with its runtime libraries, and the others atheris. The corpus and any
-findings stay in build/fuzz/TARGET. To replay a finding, give its path as the option.
+findings stay in build/fuzz/TARGET. To replay a finding, give its path as the option. CFLAGS
+chooses the instruction set of the parsers, such as -mavx2, in place of the best for this CPU.
 """
 
 import gc
@@ -23,14 +24,17 @@ ODD_LINES = {
 
 def parser_seeds(target):
     usual = runpy.run_path(HERE.parent / "models-v1" / "make.py")[target.upper()]
-    texts = ["\n".join(usual[:3]), "\n".join(usual), *ODD_LINES[target]]
+    run = " ".join(f"{7**k % 99991}:{(-3.7) ** (k - 9):.{1 + k % 9}g}" for k in range(20))
+    long = f"1 | {run} |w {run.replace(':', 'x')}" if target == "vw" else f"1 {run}"
+    texts = ["\n".join(usual[:3]), "\n".join(usual), long, *ODD_LINES[target]]
     return [bytes([flags, 81, 0]) + text.encode() for text in texts for flags in (0, 15, 241)]
 
 
 def parser_command(target):
     """To compile the harness with, but for the compiler and what calls the harness."""
     sources = [HERE / "parsers.c", *sorted(ROOT.glob("csrc/text/*.c"))]
-    return [f"-DVW={target == 'vw':d}", f"-I{ROOT / 'csrc'}", "-ffp-contract=off", *sources, "-lm"]
+    names = [f"-DVW={target == 'vw':d}", "-DHL_ISA=fuzzed"]
+    return [*names, f"-I{ROOT / 'csrc'}", "-ffp-contract=off", *sources, "-lm"]
 
 
 def arguments(folder, seeds, options):
@@ -47,7 +51,8 @@ def main(target, *options):
     if target in ODD_LINES:
         checks = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
         program = folder / "fuzzer"
-        command = ["clang", "-g", "-O1", *checks, *parser_command(target), "-o", program]
+        cpu = os.environ.get("CFLAGS", "-march=native").split()
+        command = ["clang", "-g1", "-O1", *cpu, *checks, *parser_command(target), "-o", program]
         subprocess.run(command, check=True)
         os.execv(program, [program, *arguments(folder, parser_seeds(target), options)])
 

@@ -29,11 +29,13 @@ cdef extern from "text/text.h" nogil:
         int64_t row_room, entry_room, n_rows, n_entries, n_lines, n_skipped, n_qids
         int64_t labels_size, tags_size, lowest, highest, repeated_index, fault_begin, fault_end
 
-    hl_fault hl_parse_svmlight(hl_text *)
-    hl_fault hl_parse_vw(hl_text *)
+    ctypedef hl_fault (*hl_parser)(hl_text *) noexcept nogil
+    int hl_parsers_limit()
+    hl_parser hl_select_parser(int, int)
     uint32_t hl_hash(const char *, int64_t, uint32_t)
     int64_t hl_sum_repeats(int32_t *, int64_t, int32_t *, void *, bint)
 
+cdef int parsers_limit = hl_parsers_limit()
 TEXT_PADDING = HL_TEXT_PADDING
 HEAD = numpy.dtype(
     [("label", "f8"), ("weight", "f8"), ("base", "f8"), ("qid", "i8"), ("line", "i8")]
@@ -115,7 +117,7 @@ cdef class Parser:
         text.labels = <char *>pins.pin(lines, BYTES, 0)
         text.tags = text.labels + lines_room
         with nogil:
-            fault = hl_parse_vw(&text) if self.vw else hl_parse_svmlight(&text)
+            fault = hl_select_parser(min(instruction_set, parsers_limit), self.vw)(&text)
         if fault == HL_OUT_OF_MEMORY:
             raise MemoryError
         if fault == HL_TOO_NARROW:
