@@ -1,22 +1,34 @@
 """The `hingeline` command."""
 
+import gc
 import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
+from types import ModuleType
 from typing import NoReturn
 
 from hingeline.cli.arguments import parse
 
 
+@cache
+def _load_commands() -> ModuleType:
+    # Idle BLAS threads spin at start-up, on the cores that the parsers want.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()  # what is imported stays, and is not worth searching for garbage, now or at exit
+    from hingeline.cli import commands
+
+    gc.freeze()
+    gc.enable()
+    return commands
+
+
 def main(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit status. A user's mistake gets no traceback."""
     command, options = parse(arguments)
-    # Idle BLAS threads spin at start-up, on the cores that the parsers want.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from hingeline.cli import commands
-
+    commands = _load_commands()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: commands.complain(

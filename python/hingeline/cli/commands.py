@@ -8,12 +8,11 @@ from typing import Any
 
 from hingeline import files
 from hingeline.cli import pictures
-from hingeline.files.candidates import Search, take_space
 from hingeline.files.display import printable
 from hingeline.files.options import Goal, Passes, grouped
-from hingeline.files.training import check_features
 from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
+from hingeline.io.formats import check_features
 from hingeline.io.options import Features, flag, spelt
 from hingeline.io.sources import Source, find_sources
 from hingeline.saving import load, save
@@ -100,6 +99,8 @@ def train(
 
 
 def tune(quiet: bool = False, json: bool = False, plot: str | None = None, **options: Any) -> None:
+    from hingeline.files.candidates import Search, take_space
+
     paths = _paths(options)
     _one_against_all(options, quiet)
     if plot:
@@ -140,7 +141,7 @@ def _test(
     answers = {
         name: options.pop(name) for name in ("probabilities", "binary", "link") if name in options
     }
-    check_features(model, *grouped(_take(options, Features), Features))
+    check_features(model.reader_state, *grouped(_take(options, Features), Features))
     _take(options, Goal)
     _take(options, Passes)
     if answers.pop("probabilities", False):

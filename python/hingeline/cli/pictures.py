@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from hingeline.files import FileModel, Tuning, standings
+from hingeline import files
+from hingeline.files import FileModel
 from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
 from hingeline.io.sources import Source, find_sources
@@ -64,8 +65,10 @@ def plot_training(path: str, model: FileModel) -> None:
     _save(path, curves, xlabel="rows learnt", ylabel=measure, log_x=True)
 
 
-def plot_tuning(path: str, tuning: Tuning) -> None:
+def plot_tuning(path: str, tuning: "files.Tuning") -> None:
     """A curve for each candidate, which ends where that left the race."""
+    from hingeline.files import standings
+
     curves = {standings.name(entry): (entry.rows, entry.losses) for entry in tuning.ranking}
     winner, measure = next(iter(curves)), f"hold-out {tuning.measure}"
     labels = {"xlabel": "rows learnt", "ylabel": measure, "title": f"The winner: {winner}"}

@@ -1,9 +1,6 @@
 """Class probabilities from scores."""
 
 import numpy as np
-from scipy.special import log_softmax
-
-from hingeline.engine.rows import slices
 
 LOSSES = ("log_loss", "modified_huber", "multinomial")
 _VALUES_IN_CACHE = 1 << 15
@@ -17,8 +14,8 @@ def estimate(
     out = scores if overwrite and scores.ndim == 2 else np.empty(shape, scores.dtype)
     write = _write_logs if log else _write
     with np.errstate(over="ignore", under="ignore", divide="ignore", invalid="ignore"):
-        for rows in slices(len(out), 1 + _VALUES_IN_CACHE // out.shape[1]):
-            part = scores[rows]
+        for start in range(0, len(out), height := 1 + _VALUES_IN_CACHE // out.shape[1]):
+            part = scores[rows := slice(start, start + height)]
             part = np.stack([-part, part], axis=1) if part.ndim == 1 else part.copy()
             write(loss, part, multilabel or scores.ndim == 1, out[rows])
     return out
@@ -52,6 +49,8 @@ def _write_logs(loss: str, scores: np.ndarray, independent: bool, out: np.ndarra
     underflows = loss != "modified_huber" and not out.min() >= least
     np.log(out, out=out)
     if underflows:
+        from scipy.special import log_softmax  # late, for the command line's sake
+
         out[:] = log_softmax(scores if loss == "multinomial" else _log_sigmoid(scores), axis=1)
 
 

@@ -13,10 +13,9 @@ from hingeline.files.evaluation import Evaluation
 from hingeline.files.model import FileModel
 from hingeline.files.options import Goal, grouped, require_one_of
 from hingeline.files.task import Task, new_labels
-from hingeline.files.training import check_features
 from hingeline.io.atomic import check_outputs, writing
 from hingeline.io.errors import InputError
-from hingeline.io.formats import MOST_BITS, text_format
+from hingeline.io.formats import MOST_BITS, check_features, text_format
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout
 from hingeline.io.rows import Rows
@@ -92,7 +91,7 @@ def convert(
     else:
         if model.reader_state["format"] != "table":
             raise InputError("convert needs a model that was trained on tables.")
-        check_features(model, features)
+        check_features(model.reader_state, features)
         decided, labels, state = model.task, model.labels, model.reader_state
         if task not in (None, decided.kind) or log_target > decided.goal.log_target:
             raise InputError("With a model, its own --task and --log-target hold.")

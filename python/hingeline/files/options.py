@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.engine import probabilities
 from hingeline.engine.losses import CLASSIFICATION_LOSSES, REGRESSION_LOSSES
 from hingeline.io.ahead import available_cores
 from hingeline.io.errors import InputError
@@ -86,7 +87,7 @@ class Goal:
         require_number(self, "quantile_tau", Real, 0, 1)
         if self.quantile_tau is not None and loss != "quantile":
             raise InputError("--quantile_tau needs --loss_function quantile.")
-        if self.probabilities and loss not in (None, "log_loss", "multinomial", "modified_huber"):
+        if self.probabilities and loss not in (None, *probabilities.LOSSES):
             raise InputError(f"The loss {loss} gives no --probabilities; logistic does.")
         self._check_beyond_linear()
 

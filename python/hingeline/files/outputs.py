@@ -6,6 +6,7 @@ from typing import IO
 
 import numpy as np
 
+from hingeline.engine import probabilities as rules
 from hingeline.files.options import LINKS, require_one_of
 from hingeline.files.task import Task
 from hingeline.io.atomic import writing
@@ -25,8 +26,6 @@ class Outputs:
 
 
 def probabilities(task: Task, scores: np.ndarray) -> np.ndarray:
-    from hingeline.engine import probabilities as rules
-
     if task.loss_name not in rules.LOSSES:
         raise InputError(
             f"A model with the loss {task.loss_name} gives no probabilities. Train it with "

@@ -21,7 +21,7 @@ from hingeline.files.trainer import Trainer
 from hingeline.io import model_file
 from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
-from hingeline.io.formats import new_reader, restored_reader
+from hingeline.io.formats import check_features, new_reader, restored_reader
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout, flag, given
 from hingeline.io.rows import Reader
@@ -155,30 +155,13 @@ def finish(
         trainer.display.say(sentence)
 
 
-def check_features(model: FileModel, features: Features) -> None:
-    """A model's features are fixed. Options may repeat them, as Vowpal Wabbit's scripts do."""
-    kept = restored_reader(model.reader_state, Layout()).features
-    for name in given(features):
-        if _spelt(getattr(features, name)) != _spelt(getattr(kept, name)):
-            raise InputError(f"{flag(name)} differs from what the model was trained with.")
-
-
-def _spelt(value: Any) -> list[str]:
-    """Alike however a list is split and ordered."""
-    return (
-        sorted("".join(map(str, value)).replace(",", ""))
-        if isinstance(value, list | tuple)
-        else [str(value)]
-    )
-
-
 def _continued(model: FileModel, features: Features, goal: Goal, passes: Passes) -> Goal:
     """The model's goal, with such changes as it can take."""
     if not isinstance(model, FileModel):
         raise TypeError(f"model must be a FileModel, not {type(model).__name__}.")
     if passes.exact:
         raise InputError("--exact finds the optimum of its own files, and so takes no -i.")
-    check_features(model, features)
+    check_features(model.reader_state, features)
     task = model.task
     kept = asdict(task.goal) | {"task": task.kind, "loss_function": task.loss_name}
     for name in given(goal):

@@ -9,10 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from xopen import xopen
-
 from hingeline.io.errors import InputError
-from hingeline.io.sources import Path, Source
+from hingeline.io.sources import COMPRESSED, Path, Source
 
 
 def _descriptor(path: Path) -> int | None:
@@ -68,12 +66,14 @@ def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
 @contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
     """As `replacing`, for text: compressed if the name ends in .gz, .zst, .bz2 or .xz."""
-    suffix = os.path.splitext(path)[1][1:]
+    suffix = os.path.splitext(path)[1]
     with replacing(path, durable=False) as file:
-        if suffix not in ("gz", "zst", "bz2", "xz"):
+        if suffix not in COMPRESSED:
             yield file
             return
-        with xopen(file, "wb", threads=0, format=suffix) as packed:  # type: ignore[call-overload]
+        from xopen import xopen
+
+        with xopen(file, "wb", threads=0, format=suffix[1:]) as packed:  # type: ignore[call-overload]
             yield packed
 
 

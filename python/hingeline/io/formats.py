@@ -113,6 +113,21 @@ def restored_reader(state: dict[str, Any], layout: Layout) -> Reader:
     return reader
 
 
+def check_features(state: dict[str, Any], features: Features) -> None:
+    """A model's features are fixed. Options may repeat them, as Vowpal Wabbit's scripts do."""
+    kept = restored_reader(state, Layout()).features
+    for name in given(features):
+        if _spelt(getattr(features, name)) != _spelt(getattr(kept, name)):
+            raise InputError(f"{flag(name)} differs from what the model was trained with.")
+
+
+def _spelt(value: Any) -> list[str]:
+    """Alike however a list is split and ordered."""
+    if isinstance(value, list | tuple):
+        return sorted("".join(map(str, value)).replace(",", ""))
+    return [str(value)]
+
+
 def _chosen_format(layout: Layout) -> str | None:
     if layout.format not in (None, *FORMATS):
         raise InputError(f"--format must be one of {', '.join(FORMATS)}, not {layout.format!r}.")

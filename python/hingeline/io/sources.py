@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import IO, Any, TypeAlias
 
-from xopen import xopen
-
 from hingeline.io.errors import InputError
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -20,7 +18,7 @@ Paths: TypeAlias = Path | Iterable[Path]
 
 HEAD_SIZE = 1 << 20
 CACHE_SUFFIX = ".hingeline-cache"
-_COMPRESSED = (".gz", ".zst", ".bz2", ".xz")
+COMPRESSED = {".gz": b"\x1f", ".zst": b"(", ".bz2": b"B", ".xz": b"\xfd"}  # with the first byte
 
 
 class Source:
@@ -40,7 +38,7 @@ class Source:
     def suffix(self) -> str:
         """In lower case, and before any compression's."""
         stem, suffix = os.path.splitext(self.name.lower())
-        return os.path.splitext(stem)[1] if suffix in _COMPRESSED else suffix
+        return os.path.splitext(stem)[1] if suffix in COMPRESSED else suffix
 
     @cached_property
     def head(self) -> bytes:
@@ -54,6 +52,10 @@ class Source:
 
     def _open(self) -> tuple[IO[bytes], IO[bytes]]:
         raw = open(0 if self.path == "-" else self.path, "rb", closefd=self.path != "-")  # noqa: SIM115
+        if raw.peek(1)[:1] not in COMPRESSED.values() and not self.path.endswith((*COMPRESSED,)):
+            return raw, raw
+        from xopen import xopen  # late, as it imports every decompressor
+
         return raw, xopen(raw, "rb", threads=0)
 
     @contextmanager
