@@ -160,6 +160,8 @@ FAULTS = [
     (True, "1:0.5 |a x", "label", "1:0.5"),
     (True, "1 a b", "no bar", "1 a b"),
     (True, "1 |a x\0y", "control byte", "x"),
+    (True, "1 |a t u v w x\0y", "control byte", "x"),
+    (False, "1 1:5 2:6 3:7 4:8\0", "control byte", "8"),
     (False, "x 1:2", "label", "x"),
     (False, "1, 1:2", "label", "1,"),
     (False, "1 2", "pair", "2"),

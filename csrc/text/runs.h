@@ -52,8 +52,10 @@ INLINE ints has_size_up_to(const Tokens *tokens, int most) {
 }
 
 INLINE void pass_over(Scanner *scanner, int count, int stride) {
-    scanner->next += count * stride;
-    scanner->end = scanner->text + scanner->ahead->stops[scanner->next];
+    if (UNLIKELY(!count)) return;
+    const int32_t *stop = scanner->ahead->stops + (scanner->next += count * stride);
+    scanner->begin = scanner->text + stop[-1] + 1;
+    scanner->end = scanner->text + stop[0];
 }
 
 INLINE int may_go_on(const hl_text *text, Scanner *scanner, int64_t e) {
