@@ -15,7 +15,7 @@ from table_helpers import NAMES, as_csv, make_table, read, rows_of, small_blocks
 from xopen import xopen
 
 from hingeline.files import InputError, train
-from hingeline.io.formats import text_format
+from hingeline.io.sniffing import text_format
 from hingeline.io.sources import Source
 
 pytestmark = pytest.mark.usefixtures("here")

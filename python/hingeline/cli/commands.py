@@ -1,4 +1,4 @@
-"""Each command: a call of `hingeline.files`, and its result as text."""
+"""Each command: a call of `hingeline.files`, and the printing of its result."""
 
 import shlex
 import sys
@@ -7,7 +7,7 @@ from json import dumps
 from typing import Any
 
 from hingeline import files
-from hingeline.cli import pictures
+from hingeline.cli import pictures, reports
 from hingeline.files.display import printable
 from hingeline.files.options import Goal, Passes, grouped
 from hingeline.io.atomic import check_outputs
@@ -17,15 +17,17 @@ from hingeline.io.options import Features, flag, spelt
 from hingeline.io.sources import Source, find_sources
 from hingeline.saving import load, save
 
-_HASH_TOO_FULL = 0.25
-
 
 def complain(message: str) -> None:
     print(f"hingeline: {printable(message)}", file=sys.stderr)
 
 
+def _named_paths(options: dict[str, Any]) -> list[str]:
+    return options.pop("paths", []) + options.pop("data", [])
+
+
 def _paths(options: dict[str, Any]) -> list[str]:
-    paths = options.pop("paths", []) + options.pop("data", [])
+    paths = _named_paths(options)
     if not paths and sys.stdin.isatty():
         raise InputError("Name a file, or pipe one in.")
     return paths or ["-"]
@@ -37,15 +39,19 @@ def _load(path: str, outputs: list[str | None]) -> files.FileModel:
         raise InputError(
             f"{path} holds a {type(model).__name__}, which reads no files. Use it in Python."
         )
-    check_outputs(list(outputs), [Source(path)])
+    check_outputs(outputs, [Source(path)])
     return model
 
 
 def _text_outputs(options: dict[str, Any]) -> list[str | None]:
-    return [
-        options.get(name)
-        for name in ("predictions", "raw_predictions", "invert_hash", "cache_file")
-    ]
+    return [*map(options.get, ("predictions", "raw_predictions", "invert_hash", "cache_file"))]
+
+
+def _check_plot(path: str, paths: list[str], options: dict[str, Any]) -> None:
+    sources = find_sources(paths) + ([Source(options["model"])] if "model" in options else [])
+    models = map(options.get, ("save_to", "checkpoint"))
+    check_outputs([*models, *_text_outputs(options), path], sources)
+    pictures.require_matplotlib()
 
 
 def _take(options: dict[str, Any], group: type) -> dict[str, Any]:
@@ -80,7 +86,7 @@ def train(
     if plot and testonly:
         raise InputError("--plot draws the course of training, and -t does none.")
     if plot:
-        pictures.check_plot(plot, paths, options)
+        _check_plot(plot, paths, options)
     if "model" in options:
         options["model"] = _load(options["model"], _text_outputs(options))
     if testonly and "scheduler" in options:
@@ -104,7 +110,7 @@ def tune(quiet: bool = False, json: bool = False, plot: str | None = None, **opt
     paths = _paths(options)
     _one_against_all(options, quiet)
     if plot:
-        pictures.check_plot(plot, paths, options)
+        _check_plot(plot, paths, options)
     tuning = files.tune(paths, verbose=not quiet, **options)
     _own_up(tuning.model, quiet)
     _take(options, Search)
@@ -157,7 +163,7 @@ def _test(
     if save_to:
         save(model, save_to)
     if not quiet:
-        print(_figure_lines(figures), file=sys.stderr)
+        print(reports.figure_lines(figures), file=sys.stderr)
 
 
 def predict(model: str, quiet: bool = False, probabilities: bool = False, **options: Any) -> None:
@@ -171,58 +177,23 @@ def predict(model: str, quiet: bool = False, probabilities: bool = False, **opti
 
 def eval(model: str, quiet: bool = False, json: bool = False, **options: Any) -> None:
     figures = _load(model, []).evaluate(_paths(options), **options)
-    print(dumps(figures) if json else _figure_lines(figures))
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{name} = {_cell(item)}" for name, item in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(_cell, value[:20])) + ", ..." * (len(value) > 20)
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
-
-
-def _figure_lines(figures: dict[str, Any]) -> str:
-    width = max(map(len, figures)) + 2
-    lines = (f"{name.replace('_', ' '):{width}}{_cell(value)}" for name, value in figures.items())
-    return printable("\n".join(lines))
+    print(dumps(figures) if json else reports.figure_lines(figures))
 
 
 def inspect(
     model: str = "", quiet: bool = False, json: bool = False, top: int = 10, **options: Any
 ) -> None:
-    paths = options.pop("paths", []) + options.pop("data", [])
+    paths = _named_paths(options)
     if not (model or paths):
         raise InputError("Name a model.")
     report = _load(model or paths.pop(0), []).inspect(paths, top, **options)
-    if json:
-        return print(dumps(report))
-    print(printable("\n".join(report.pop("input"))))
-    load_of, tops, intercepts = (report.pop(name) for name in ("hash", "top_weights", "intercepts"))
-    report |= report.pop("training")
-    if load_of:
-        report["hash_load"] = (
-            f"{load_of['load']:.2%} ({load_of['used']:,} of 2^{load_of['bits']} cells, for about "
-            f"{load_of['features']:,} features)"
-            + ". Many share a weight: raise -b"
-            * (load_of["load"] > _HASH_TOO_FULL)
-        )
-    print(_figure_lines({name: value for name, value in report.items() if value}))
-    for lane, weights in tops.items():
-        lines = [f"\nLargest weights for {lane} (intercept {intercepts[lane]:.6g})"]
-        print(
-            printable("\n".join(lines + [f"{weight:+13.6g}  {name}" for name, weight in weights]))
-        )
-    if not paths and any(
-        name[1:].isdigit() and name[0] == "#" for top in tops.values() for name, _ in top
-    ):
-        print("\nTo name the features that show as #index, give the training files as well.")
+    print(dumps(report) if json else reports.inspection(report, has_files=bool(paths)))
 
 
 def sample(quiet: bool = False, **options: Any) -> None:
     counts = files.sample(_paths(options), **options)
     if not quiet:
-        print(_figure_lines(counts), file=sys.stderr)
+        print(reports.figure_lines(counts), file=sys.stderr)
 
 
 def convert(quiet: bool = False, **options: Any) -> None:

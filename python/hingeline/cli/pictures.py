@@ -6,19 +6,12 @@ from typing import Any
 
 from hingeline import files
 from hingeline.files import FileModel
-from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError
-from hingeline.io.sources import Source, find_sources
 
 _WIDEST_LINEAR = 20  # times the least value
-_OTHER_OUTPUTS = (
-    "save_to", "predictions", "raw_predictions", "invert_hash", "cache_file", "checkpoint"
-)  # fmt: skip
 
 
-def check_plot(path: str, paths: list[str], options: dict[str, Any]) -> None:
-    sources = find_sources(paths) + ([Source(options["model"])] if "model" in options else [])
-    check_outputs([*map(options.get, _OTHER_OUTPUTS), path], sources)
+def require_matplotlib() -> None:
     try:
         import_module("hingeline.plot.curves")
     except ModuleNotFoundError as error:

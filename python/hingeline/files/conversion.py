@@ -15,10 +15,11 @@ from hingeline.files.options import Goal, grouped, require_one_of
 from hingeline.files.task import Task, new_labels
 from hingeline.io.atomic import check_outputs, writing
 from hingeline.io.errors import InputError
-from hingeline.io.formats import MOST_BITS, check_features, text_format
+from hingeline.io.formats import MOST_BITS, check_features
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout
 from hingeline.io.rows import Rows
+from hingeline.io.sniffing import text_format
 from hingeline.io.sources import Path, Paths, find_sources
 from hingeline.io.writing import entry_lines, number_lines, side_by_side, split
 

@@ -8,12 +8,11 @@ class Display:
     """Silent unless `verbose`. The bar shows only on a terminal."""
 
     def __init__(self, verbose: bool):
-        self.verbose, self._bar, self._header = verbose, None, ()
+        self.verbose = verbose
+        self._bar: Any = None
+        self._header: tuple[str, ...] = ()
         self._said: set[str] = set()
         self.history: list[dict[str, float]] = []  # the rows of all tables, even if silent
-
-    _bar: Any
-    _header: tuple[str, ...]
 
     def say(self, text: str) -> None:
         """Unless it has been said already."""

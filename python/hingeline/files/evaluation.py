@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.files import roc
 from hingeline.files.task import Task, list_members
-from hingeline.io.errors import InputError, shown
+from hingeline.io.errors import InputError, shortlist, shown
 from hingeline.io.labels import Labels, loosely
 from hingeline.io.rows import Rows
 
@@ -24,6 +25,7 @@ class Evaluation:
         self.unseen: set[str] = set()
         self.codes: dict[float, int] = {}
         self.first_label: float | None = None
+        self.margins = roc.Scores(), roc.Scores()  # by class, if there are two
 
     def _code(self, value: float, word: str) -> int:
         """The class that a label stands for; one past the last if the model has never seen it."""
@@ -44,9 +46,7 @@ class Evaluation:
 
     def _unseen(self, word: str) -> int:
         if not self.allow_unseen:
-            known = ", ".join(map(shown, self.task.classes[:5])) + ", ..." * (
-                len(self.task.classes) > 5
-            )
+            known = shortlist(map(shown, self.task.classes), 5)
             raise InputError(
                 f"The model has never seen the label {shown(word)}; it knows {known}. "
                 "--allow-unseen-labels counts such rows as errors."
@@ -78,14 +78,16 @@ class Evaluation:
             sums["found"] += weights @ (truth & chosen).sum(axis=1)
             return
         if task.classes:
-            codes, chosen, size = (
-                self.codes_for(values),
-                task.choices(scores),
-                len(task.classes) + 1,
-            )
+            codes, chosen = self.codes_for(values), task.choices(scores)
+            size = len(task.classes) + 1
             sums["true"] += np.bincount(codes, weights, size)
             sums["chosen"] += np.bincount(chosen, weights, size)
             sums["right"] += np.bincount(codes, weights * (codes == chosen), size)
+        if len(task.classes) == 2:
+            margins = scores[:, 0] if task.has_one_lane else scores[:, 1] - scores[:, 0]
+            for code, kept in enumerate(self.margins):
+                members = np.flatnonzero(codes == code)
+                kept.add(margins[members], weights[members])
         if task.kind == "regression":
             self._add_errors(values, task.quantities(scores), weights)
         if not task.counts_errors:
@@ -114,11 +116,10 @@ class Evaluation:
             present, sizes = sums["true"] > 0, sums["true"] + sums["chosen"]
             figures["balanced_accuracy"] = np.mean(sums["right"][present] / sums["true"][present])
             figures["macro_f1"] = np.mean(2 * sums["right"][sizes > 0] / sizes[sizes > 0])
+            figures["roc_auc"] = roc.area(*self.margins)
         if task.kind == "regression":
-            figures["rmse"], figures["mae"] = (
-                np.sqrt(sums["square"] / weight),
-                sums["absolute"] / weight,
-            )
+            figures["rmse"] = np.sqrt(sums["square"] / weight)
+            figures["mae"] = sums["absolute"] / weight
             figures["rmsle"] = np.sqrt(sums["log"] / weight)
             if (spread := sums["yy"] - sums["y"] ** 2 / weight) > 0:
                 figures["r2"] = 1 - sums["square"] / spread

@@ -200,7 +200,8 @@ class CachedFeed(Feed):
                 yield rows
 
         if not path:
-            self.cache = Cache(stack.enter_context(caches.scratch_file()), "The cache")
+            size = sum(source.size for source in sources) // 2  # parsed rows are seldom smaller
+            self.cache = Cache(stack.enter_context(caches.scratch_file(size)), "The cache")
             return self.cache.fill(batches())
         with replacing(path, durable=False) as file:
             self.cache = Cache(file, os.fspath(path), is_kept=True)

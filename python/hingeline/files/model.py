@@ -170,7 +170,7 @@ class FileModel:
         Returns
         -------
         figures : dict
-            "rows", then "accuracy" or "rmse", and more.
+            "rows", then "accuracy" or "rmse", and more, such as "roc_auc" for two classes.
         """
         reader = self._reader(layout)
         evaluation = Evaluation(self.task, self.labels, allow_unseen_labels)
@@ -226,9 +226,8 @@ class FileModel:
                 count += len(rows)
                 if evaluate:
                     evaluation.add(rows, scores)
-        return (evaluation.result() if evaluation.sums["weight"] else {"rows": count}) | _skipped(
-            reader
-        )
+        figures = evaluation.result() if evaluation.sums["weight"] else {"rows": count}
+        return figures | _skipped(reader)
 
     def write_weights(self, path: Path, paths: Paths = (), **layout: Any) -> None:
         """Write lines of `name:index:weight`, as `--invert_hash` does.

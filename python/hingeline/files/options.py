@@ -101,18 +101,14 @@ class Goal:
         require_number(self, "reprocess", Integral, 0, 1e6)
         for name in ("bandwidth", "cost"):
             require_number(self, name, Real, 1e-100)
-        if (
-            len(kinds := [name for name in ("nn", "ksvm", "feature_map") if getattr(self, name)])
-            > 1
-        ):
+        kinds = [name for name in ("nn", "ksvm", "feature_map") if getattr(self, name)]
+        if len(kinds) > 1:
             raise InputError(f"Give {flag(kinds[0])} or {flag(kinds[1])}, not both.")
+        is_rbf = self.feature_map or self.kernel == "rbf"
         needs = dict.fromkeys(("kernel", "cost", "budget", "reprocess"), ("--ksvm", self.ksvm)) | {
             "dropout": ("--nn", self.nn),
             "components": ("--feature-map", self.feature_map),
-            "bandwidth": (
-                "--feature-map or --kernel rbf",
-                self.feature_map or self.kernel == "rbf",
-            ),
+            "bandwidth": ("--feature-map or --kernel rbf", is_rbf),
             "degree": ("--kernel poly", self.kernel == "poly"),
         }
         for name in given(self):

@@ -19,7 +19,7 @@ FORMS = ("labels", "scores", "probabilities")
 
 @dataclass(frozen=True)
 class Outputs:
-    """Where predictions go, and in which form. "-" is stdout."""
+    """Where predictions go. "-" is stdout."""
 
     predictions: Path | None = None
     raw_predictions: Path | None = None
@@ -35,17 +35,13 @@ def probabilities(task: Task, scores: np.ndarray) -> np.ndarray:
     return rules.estimate(task.loss_name, scores, task.kind == "multilabel")
 
 
-def linked(link: str | None, scores: np.ndarray) -> np.ndarray:
+def _linked(link: str | None, scores: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         if link == "logistic":
             return 1 / (1 + np.exp(-scores))
-        return (
-            np.exp(scores)
-            if link == "poisson"
-            else np.tanh(scores / 2)
-            if link == "glf1"
-            else scores
-        )
+        if link == "poisson":
+            return np.exp(scores)
+    return np.tanh(scores / 2) if link == "glf1" else scores
 
 
 def _one_line(label: str) -> bytes:
@@ -69,9 +65,6 @@ class Writer:
             for path in (outputs.predictions, outputs.raw_predictions)
         )
 
-    def __bool__(self) -> bool:
-        return bool(self.main or self.raw)
-
     def write(self, task: Task, scores: np.ndarray, tags: bytes | None) -> None:
         if self.main:
             _write_tagged(self.main, self._lines(task, scores), tags)
@@ -93,7 +86,7 @@ class Writer:
         if form == "probabilities":
             return _numbers(task, probabilities(task, scores))
         if form == "scores":
-            return _numbers(task, linked(link, task.clipped(scores)))
+            return _numbers(task, _linked(link, task.clipped(scores)))
         if not (task.predicts_classes or (binary and task.classes)):
             return number_lines(task.quantities(scores))
         names, choices = np.array(list(map(_one_line, task.classes)), object), task.choices(scores)

@@ -12,8 +12,9 @@ from hingeline.files.options import grouped
 from hingeline.io import lines
 from hingeline.io.atomic import check_outputs, writing
 from hingeline.io.errors import InputError
-from hingeline.io.formats import TABLE_FORMATS, text_format
+from hingeline.io.formats import TABLE_FORMATS
 from hingeline.io.options import Layout, given
+from hingeline.io.sniffing import text_format
 from hingeline.io.sources import Path, Paths, Source, find_sources
 
 Items = TypeVar("Items", bound=Any)  # with a length, and `take`

@@ -11,7 +11,7 @@ from hingeline.engine.losses import CLASSIFICATION_LOSSES, Loss, make_loss
 from hingeline.engine.problem import make_lanes
 from hingeline.engine.settings import Objective, Settings
 from hingeline.files.options import Goal
-from hingeline.io.errors import InputError, shown
+from hingeline.io.errors import InputError, shortlist, shown
 from hingeline.io.labels import MOST_CLASSES, Labels
 
 MOST_INFERRED_CLASSES = 20  # more whole numbers than this are taken for a quantity
@@ -114,11 +114,9 @@ class Task:
         if len(values) > (self.goal.oaa or MOST_CLASSES):
             raise InputError(f"--oaa says {self.goal.oaa} classes, but there are {len(values)}.")
         classes = tuple(labels.spellings[value] for value in values)
-        return (
-            self
-            if classes == self.classes
-            else replace(self, classes=classes, values=tuple(values))
-        )
+        if classes == self.classes:
+            return self
+        return replace(self, classes=classes, values=tuple(values))
 
     def check_complete(self) -> None:
         if self.kind == "classification" and len(self.classes) < 2:
@@ -230,11 +228,9 @@ class Task:
             return scores > 0
         if self.kind == "regression":
             return (self.quantities(scores) > sum(self.values) / 2).astype(np.intp)
-        return (
-            winners(scores)
-            if len(self.classes) > 1
-            else (scores[:, 0] > 0) ^ (self.outputs[0] == 0)
-        )
+        if len(self.classes) > 1:
+            return winners(scores)
+        return (scores[:, 0] > 0) ^ (self.outputs[0] == 0)
 
     @property
     def counts_errors(self) -> bool:
@@ -269,11 +265,11 @@ class Task:
         return name if name.endswith(("loss", "error")) else f"{name} loss"
 
     def describe(self) -> str:
-        shortlist = ", ".join(self.classes[:12]) + ", ..." * (len(self.classes) > 12)
+        names = shortlist(self.classes, 12)
         if self.kind != "regression":
-            what = f"{self.kind.capitalize()} with {len(self.classes)} classes ({shortlist})"
+            what = f"{self.kind.capitalize()} with {len(self.classes)} classes ({names})"
         elif self.classes:
-            what = f"Regression on two labels ({shortlist}), which also classifies"
+            what = f"Regression on two labels ({names}), which also classifies"
         else:
             what = "Regression" + " on log(1 + target)" * self.goal.log_target
         return f"{what}; loss {self.loss_name}." + " (--task overrides.)" * self.inferred

@@ -193,9 +193,9 @@ class _Scratch(tempfile.SpooledTemporaryFile[bytes]):
             raise
 
 
-def scratch_file() -> IO[bytes]:
-    """A file without a name, in memory while it is small."""
-    return _Scratch(IN_MEMORY)
+def scratch_file(expected_size: int = 0) -> IO[bytes]:
+    """A file without a name, in memory while it is small and is expected to stay so."""
+    return _Scratch(IN_MEMORY if expected_size <= IN_MEMORY else 1)
 
 
 def check_replaceable(path: Path, kills: bool) -> None:

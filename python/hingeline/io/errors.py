@@ -1,4 +1,6 @@
-"""The one kind of error that bad files and bad options raise."""
+"""The one kind of error that bad files and bad options raise, and how it quotes them."""
+
+from collections.abc import Iterable
 
 
 class InputError(ValueError):
@@ -9,3 +11,8 @@ def shown(token: bytes | str) -> str:
     """A user's text as a message may hold it: quoted, short, and without control characters."""
     text = token.decode(errors="replace") if isinstance(token, bytes) else token
     return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def shortlist(words: Iterable[str], most: int) -> str:
+    words = list(words)
+    return ", ".join(words[:most]) + ", ..." * (len(words) > most)
