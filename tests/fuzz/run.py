@@ -49,7 +49,11 @@ def arguments(folder, seeds, options):
 def main(target, *options):
     (folder := ROOT / "build" / "fuzz" / target).mkdir(parents=True, exist_ok=True)
     if target in ODD_LINES:
-        checks = ["-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
+        checks = [
+            "-fsanitize=fuzzer,address,undefined",
+            "-fno-sanitize-recover=all",
+            "-DHL_SANITIZE",
+        ]
         program = folder / "fuzzer"
         cpu = os.environ.get("CFLAGS", "-march=native").split()
         command = ["clang", "-g1", "-O1", *cpu, *checks, *parser_command(target), "-o", program]
