@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
@@ -77,7 +77,7 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
             yield packed
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Source]) -> None:
+def check_outputs(outputs: Iterable[Path | None], inputs: list[Source]) -> None:
     """Refuse, before any work is done, what could not be written or would destroy an input."""
     taken = {os.path.realpath(source.path): "an input" for source in inputs}
     for path in (path for path in outputs if path is not None and not _is_device(path)):
