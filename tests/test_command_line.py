@@ -167,7 +167,9 @@ def test_stdin_with_a_light_start(here, options):
     trained = process(f"train -f m {options}", input=gzip.compress(text), env=environment)
     assert trained.returncode == 0 and (b"windows" in trained.stderr) == ("passes" not in options)
     assert not any(name in trained.stderr for name in (b"sklearn", b"scipy", b"duckdb", b"arrow"))
-    assert json.loads(process("eval - -i m --json", input=text).stdout)["accuracy"] > 0.9
+    tested = process("eval - -i m --json", input=text, env=environment)
+    assert json.loads(tested.stdout)["accuracy"] > 0.9
+    assert not any(name in tested.stderr for name in (b"scipy", b"xopen", b"files.training"))
 
 
 def test_a_full_disk_leaves_the_old_model(here):
