@@ -126,7 +126,7 @@ class LinearModel(BaseEstimator):
         X, coef = read_as_stored(self, X, reset=False), fitted.get("coef_")
         if type(X) is not Batch:
             return self._scores_by_columns(X)
-        # A few served rows would spend most of their time on choosing a route and converting the weights.
+        # A few served rows would spend most of their time on the choice of a route.
         if type(coef) is np.ndarray and X.n_rows < scoring.FEWEST_ROWS:
             intercept = self._intercept()
             if type(intercept) is np.ndarray and self._has_lanes(intercept.size):
