@@ -105,15 +105,32 @@ def test_it_finds_the_penalty_that_noise_calls_for(here):
     assert tuning.model.evaluate(test)["rmse"] < 0.85 * train(path).evaluate(test)["rmse"]
 
 
-@pytest.mark.parametrize(("behind", "winner"), [(0.009, {}), (0.011, {"l2": 1})])
-def test_the_defaults_yield_only_to_a_clear_lead(behind, winner):
+@pytest.mark.parametrize(
+    ("n_dropped", "behind", "winner"),
+    [(1, 0.009, {}), (1, 0.011, {"l2": 1}), (14, 0.017, {}), (14, 0.018, {"l2": 1})],
+)
+def test_the_defaults_yield_only_to_more_than_a_lucky_lead(n_dropped, behind, winner):
     candidates = [
-        race.Candidate({"l1": 1}, [5], [0.0]),
+        *(race.Candidate({"l1": 1}, [5], [0.0]) for _ in range(n_dropped)),
         race.Candidate({"l2": 1}, [5, 10], [0.3, 0.2]),
         race.Candidate({}, [5, 10], [0.3, 0.2 + behind], behind, 0.01),
     ]
-    first, _, last = race.ranking(candidates)
+    first, *_, last = race.ranking(candidates)
     assert (first.options, last.options) == (winner, {"l1": 1})
+
+
+@pytest.mark.parametrize("n_rivals", [7, 15, 63])
+def test_a_lucky_lead_is_the_expected_best(n_rivals):
+    best = np.random.default_rng(0).standard_normal((4000, n_rivals)).max(axis=1)
+    assert race.lucky_lead(n_rivals) == pytest.approx(best.mean(), abs=0.04)
+
+
+@pytest.mark.parametrize(("lead", "length"), [(-np.inf, 800), (np.inf, 400)])
+def test_half_a_pass_settles_the_race_only_for_the_defaults(classes, monkeypatch, lead, length):
+    monkeypatch.setattr(race, "_SHORT_RUN", 1)
+    monkeypatch.setattr(race, "lucky_lead", lambda _: lead)
+    ranking = tune(classes, passes=1, shuffle=False).ranking
+    assert ranking[0].rows[-1] == length
 
 
 def test_halving_keeps_the_work_small_and_the_defaults_in(here, monkeypatch):
@@ -126,7 +143,7 @@ def test_halving_keeps_the_work_small_and_the_defaults_in(here, monkeypatch):
     monkeypatch.setattr(LinearStudent, "learn", counting)
     ranking = tune(path, passes=100).ranking
     assert sum(visits) < 3 * 100 * 2500
-    assert [sum(len(c.rows) > k for c in ranking) for k in range(5)] == [16, 9, 5, 3, 2]
+    assert [sum(len(c.rows) > k for c in ranking) for k in range(5)] == [16, 6, 3, 2, 0]
     assert {} in (ranking[0].options, ranking[1].options)
     kept = tune(path, passes=100, sample=10_000, halving=False).ranking
     assert {candidate.rows[-1] for candidate in kept} == {10_000}

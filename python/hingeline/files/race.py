@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from hingeline.features.slots import Slots
 from hingeline.files.candidates import Choice
 from hingeline.files.display import Display
 from hingeline.files.exam import Exam
-from hingeline.files.feeds import ROWS_WANTED, CachedFeed, seed_of
+from hingeline.files.feeds import CachedFeed, seed_of
 from hingeline.files.steps import room_for
 from hingeline.files.students import Student, kind_of
 from hingeline.files.task import Task
@@ -20,6 +22,8 @@ from hingeline.io.ahead import ahead
 from hingeline.io.errors import InputError
 
 _FEWEST_ROWS = 4096  # before any candidate is dropped
+_SHORT_RUN = 1 << 15  # rows, of which it is not worth saving half
+_THINNING = 3  # a round keeps one in so many rivals
 
 
 @dataclass(eq=False)
@@ -43,15 +47,23 @@ class Candidate:
     error: float = 0.0
 
 
-def round_ends(n_candidates: int, n_rows: int, sample: int | None) -> list[int]:
-    """The rows learnt by the end of each round, where a whole run learns `n_rows`.
+class Schedule(NamedTuple):
+    ends: list[int]  # the rows learnt by the end of each round
+    enough: int  # from which on the race is over, if the defaults hold
 
-    A round has twice the rows of the last, for half the candidates. That costs about four
-    single runs of the race's length, and so a long race goes only half way.
+
+def schedule(n_candidates: int, n_rows: int, n_passes: int, sample: int | None) -> Schedule:
+    """Each round doubles the rows learnt. Up to half a run, that costs about two whole ones.
+
+    Half of a single pass flatters a penalty, which matters less as new rows come. A rival that
+    leads there has to lead at the end too.
     """
-    length = min(n_rows, sample or max(n_rows // 2, ROWS_WANTED))
-    ends = [length >> k for k in range((n_candidates - 1).bit_length(), 0, -1)]
-    return [end for end in ends if end] + [length]
+    total = n_passes * n_rows
+    length = min(total, sample or max(total // 2, _SHORT_RUN))
+    ends, first = [length], max(min(_FEWEST_ROWS, length // 4), 1)
+    while _THINNING ** (len(ends) - 1) < n_candidates - 1 and ends[0] // 2 >= first:
+        ends.insert(0, ends[0] // 2)
+    return Schedule(ends + [n_rows] * (not sample and length < n_rows), length)
 
 
 class Race:
@@ -65,8 +77,8 @@ class Race:
             for candidate, task in tasks.items()
         }
 
-    def run(self, n_passes: int, ends: list[int], halving: bool) -> None:
-        steps = self._steps(n_passes, ends)
+    def run(self, n_passes: int, plan: Schedule, halving: bool) -> None:
+        steps = self._steps(n_passes, ends := plan.ends)
         for end in ends:
             # The other thread, which adds to the slots, has stopped by the time of the exam.
             for step, revisits in ahead(iter(partial(next, steps, None), None)):
@@ -77,8 +89,10 @@ class Race:
             ranked = self._judge()
             if self.n_learnt < end:  # many rows have no label
                 break
+            if end >= plan.enough and not ranking(list(self.tasks))[0].options:
+                break
             if halving and end >= _FEWEST_ROWS:
-                self._halve(ranked)
+                self._thin(ranked)
 
     def _steps(self, n_passes: int, ends: list[int]) -> Iterator[tuple[Step, bool] | None]:
         """Each with whether its rows have been learnt before; and None after each round."""
@@ -126,19 +140,28 @@ class Race:
         self.display.table(cells | {f"best {self.exam.measure.name}": means[best]})
         return sorted(running, key=lambda candidate: candidate.losses[-1])
 
-    def _halve(self, ranked: list[Candidate]) -> None:
+    def _thin(self, ranked: list[Candidate]) -> None:
         """The defaults stay to the end, to be the yardstick; so do two at least."""
         rivals = [candidate for candidate in ranked if candidate.options]
-        kept = max(-(-len(rivals) // 2), 2 - (len(ranked) - len(rivals)))
+        kept = max(-(-len(rivals) // _THINNING), 2 - (len(ranked) - len(rivals)))
         for candidate in rivals[kept:]:
             del self.students[candidate]
 
 
+def lucky_lead(n_rivals: int) -> float:
+    """In standard errors, and at least one: the expected best of so many that are no better.
+
+    The formula is Blom's (1958), for the largest of n normal draws.
+    """
+    return max(NormalDist().inv_cdf((n_rivals - 0.375) / (n_rivals + 0.25)), 1.0)
+
+
 def ranking(candidates: list[Candidate]) -> list[Candidate]:
-    """The winner first. To beat the defaults takes more than a standard error."""
+    """The winner first. To beat the defaults takes more than a lucky lead."""
+    needed = lucky_lead(max(len(candidates) - 1, 1))
 
     def standing(candidate: Candidate) -> tuple[int, bool, float]:
-        holds = not candidate.options and candidate.behind <= candidate.error
+        holds = not candidate.options and candidate.behind <= needed * candidate.error
         return -len(candidate.rows), not holds, candidate.losses[-1]
 
     return sorted(candidates, key=standing)

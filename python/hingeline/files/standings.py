@@ -1,6 +1,6 @@
 """What `tune` says of its candidates."""
 
-from hingeline.files.race import Candidate
+from hingeline.files.race import Candidate, lucky_lead
 from hingeline.io.options import spelt
 
 
@@ -31,6 +31,7 @@ def verdict(ranking: list[Candidate], measure: str, n_rows: int) -> str:
         f"against {rival.losses[-1]:.6g} for {name(rival)}."
     )
     if winner.behind:
-        return f"The defaults stay, as none beats them by a standard error.\n{facts}"
+        needed = lucky_lead(len(ranking) - 1)
+        return f"The defaults stay, as none leads by over {needed:.1f} standard errors.\n{facts}"
     close = " That is within a standard error." * (rival.behind <= rival.error)
     return f"The winner: {name(winner)}.\n{facts}{close}"

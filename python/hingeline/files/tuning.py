@@ -11,7 +11,7 @@ from hingeline.files.exam import Exam, measure_for, usual_hold_out
 from hingeline.files.feeds import CachedFeed, cache_path
 from hingeline.files.model import FileModel
 from hingeline.files.options import Goal, Passes, grouped
-from hingeline.files.race import Candidate, Race, ranking, round_ends
+from hingeline.files.race import Candidate, Race, ranking, schedule
 from hingeline.files.run import Run
 from hingeline.files.task import Task, new_labels
 from hingeline.files.trainer import Trainer
@@ -111,8 +111,8 @@ def tune(
         for sentence in feed.reader.describe():
             display.say(sentence)
         display.say(f"{len(tasks)} candidates. {feed.hold_out.describe()}, to judge them.")
-        ends = round_ends(len(tasks), n_passes * (n_rows - exam.cache.n_rows), search.sample)
-        Race(feed, exam, tasks, display).run(n_passes, ends, search.halving)
+        plan = schedule(len(tasks), n_rows - exam.cache.n_rows, n_passes, search.sample)
+        Race(feed, exam, tasks, display).run(n_passes, plan, search.halving)
         ranked = ranking(list(tasks))
 
         display.say(f"Training the winner, {standings.name(ranked[0])}, on all rows.")
