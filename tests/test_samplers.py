@@ -210,3 +210,13 @@ def test_a_map_beyond_memory_is_refused_at_once(monkeypatch):
 def test_landmarks_that_overflow_are_named_as_the_cause():
     with pytest.raises(ValueError, match="not finite. Scale X down"):
         hingeline.Nystroem("poly", n_components=3).fit(np.eye(3) * 1e200)
+
+
+@pytest.mark.parametrize(("n_rows", "count"), [(2, 1), (9, 8), (40, 3), (70_000, 5)])
+def test_landmarks_are_the_first_of_a_permutation(n_rows, count):
+    for seed in range(10):
+        ours, theirs = np.random.RandomState(seed), np.random.RandomState(seed)
+        model = hingeline.Nystroem(n_components=count, random_state=ours).fit(np.ones((n_rows, 1)))
+        expected = theirs.permutation(n_rows)[:count]
+        np.testing.assert_array_equal(model.component_indices_, expected, strict=True)
+        assert ours.random() == theirs.random()

@@ -32,6 +32,23 @@ from hingeline.features.nystroem import (
 )
 
 
+def _first_shuffled(random: np.random.RandomState, n_rows: int, count: int) -> np.ndarray:
+    """As random.permutation(n_rows)[:count], with the same draws, but without most of its swaps.
+
+    A shuffle swaps each place, from the last down, with one at or below it. So a place ends up with
+    what its last higher partner then held.
+    """
+    if count >= n_rows:
+        return random.permutation(n_rows)
+    giver = np.arange(n_rows, dtype=np.uint32)
+    places = giver[: count - 1 : -1].copy()
+    giver[random.randint(0, places + 1, dtype=np.uint32)] = places
+    rows = np.arange(count)
+    while (giver[rows] != rows).any():
+        rows[:] = giver[rows]
+    return random.permutation(rows)
+
+
 @documented_sampler(
     "components_",
     "component_indices_",
@@ -87,7 +104,7 @@ class Nystroem(ClassNamePrefixFeaturesOutMixin, Sampler):
         if self.n_components > batch.n_rows:
             message = f"n_components > n_samples, so all {batch.n_rows} rows are landmarks."
             warnings.warn(message, stacklevel=3)
-        rows = generator(self.random_state).permutation(batch.n_rows)[: self.n_components].copy()
+        rows = _first_shuffled(generator(self.random_state), batch.n_rows, int(self.n_components))
         refuse_beyond_memory(
             BYTES_PER_PAIR * len(rows) ** 2,
             f"The kernel matrix of {len(rows):,} landmarks",
