@@ -101,11 +101,11 @@ def _stream(
     objectives: list[float] = []
     best, converged, stop, calm_since = BestEpoch(), False, False, 0
     while not (converged or stop) and len(objectives) < settings.max_epochs:
+        epoch = len(objectives)
         try:
-            epoch = len(objectives)
             rule.epoch(settings.for_epoch(epoch), int(problem.seeds[0]) + (epoch << 32))
         except Diverged:
-            raise Diverged(len(objectives) + 1) from None
+            raise Diverged(epoch + 1) from None
         weights = rule.weights()
         objectives.append(gauge.objective(weights))
         score = None if validation is None else _score(checked, validation, weights, lanes)

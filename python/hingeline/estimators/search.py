@@ -3,6 +3,7 @@
 import copy
 import warnings
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -70,9 +71,8 @@ class Search:
         except (NotFinite, OutOfRange) as error:
             self.base._explain(error, self.given)
         # As in GridSearchCV, alpha varies slowest.
-        candidates, outcomes = zip(
-            *(c for row in zip(*paths, strict=True) for c in row), strict=True
-        )
+        by_alpha = zip(*paths, strict=True)
+        candidates, outcomes = zip(*chain.from_iterable(by_alpha), strict=True)
         results = tabulate(candidates, outcomes)
         if np.isnan(results["mean_test_score"]).all():
             raise ValueError(

@@ -99,12 +99,10 @@ class MapStudent:
         n_threads: int = 1,
     ) -> None:
         matrix, base = matrix_of(batch), batch.matrix.base
-        learnt = (
-            matrix
-            if batch.weights is None or not batch.weights.any()
-            else matrix[batch.weights > 0]
-        )
-        self.parts = self.parts or _draw(task, learnt, self.seed)
+        if not self.parts:
+            given = batch.weights
+            learnt = matrix if given is None or not given.any() else matrix[given > 0]
+            self.parts = _draw(task, learnt, self.seed)
         features = _mapping(self.parts, batch.n_columns)
         for part in _runs(len(order), self.parts):
             rows = order[part]
@@ -112,10 +110,8 @@ class MapStudent:
                 a if a is None else a[rows] for a in (batch.targets, batch.weights, base)
             )
             block = Batch(features(Batch(matrix[rows], True)), False).label(targets, weights)
-            in_order, out = (
-                np.arange(len(rows), dtype=np.int32),
-                None if scores is None else scores[part],
-            )
+            in_order = np.arange(len(rows), dtype=np.int32)
+            out = None if scores is None else scores[part]
             self.linear.learn(task, block.offset(offsets), in_order, out, revisits)
 
     def arrays(self, width: int) -> Arrays:
