@@ -2,6 +2,8 @@
 #ifndef HL_MACHINE_H
 #define HL_MACHINE_H
 
+#include "scalar.h"
+
 typedef enum { HL_DOT, HL_POLY, HL_RBF, HL_SIGMOID } hl_similarity_kind;
 
 /* The function k(x, z). "Kernel" already means a compiled loop here. */
@@ -39,5 +41,14 @@ typedef struct {
     double epsilon, tolerance;
     int shrinking;
 } hl_block;
+
+/* Raising b_i gains slope_i + rise per unit, and lowering it loses slope_i + fall. */
+INLINE double rise_of(const hl_block *b, int64_t i) {
+    return b->coef[i] >= b->upper[i] ? -INFINITY : b->coef[i] >= 0 ? -b->epsilon : b->epsilon;
+}
+
+INLINE double fall_of(const hl_block *b, int64_t i) {
+    return b->coef[i] <= b->lower[i] ? INFINITY : b->coef[i] > 0 ? -b->epsilon : b->epsilon;
+}
 
 #endif

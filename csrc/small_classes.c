@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "scalar.h"
+#include "violators.h"
+
+#define POLISH 1e-12 /* the share of its first violation that a polished pair keeps */
 
 /* The first class is the positive one. */
 typedef struct {
@@ -37,32 +39,31 @@ static hl_block gather(const hl_small_classes *c, Pair pair, const double *betwe
     EACH_MEMBER (c, pair, side, place, r, at) {
         const double cost = c->costs[c->rows[place]];
         coef[r] = c->coef[at], slope[r] = c->slopes[at];
-        lower[r] = side ? -cost : 0, upper[r] = side ? 0 : cost;
+        lower[r] = side || c->regression ? -cost : 0, upper[r] = side ? 0 : cost;
         memcpy(gram + r * n + side * split, c->own + place * c->height,
                pair.sizes[side] * sizeof *gram);
     }
     for (int64_t i = 0; i < split; i++)
         for (int64_t j = 0; j < pair.sizes[1]; j++)
             gram[i * n + split + j] = gram[(split + j) * n + i] = between[i * stride + j];
-    return (hl_block){n, gram, coef, slope, lower, upper, 0, c->tolerance, c->shrinking};
+    return (hl_block){n, gram, coef, slope, lower, upper, c->epsilon, c->tolerance, c->shrinking};
 }
 
-/* The intercept is the free rows' mean slope or, without any, midway between gains and losses. */
-static hl_status scatter(const hl_small_classes *c, Pair pair, const hl_block *b) {
-    double gain = -INFINITY, loss = INFINITY, free_sum = 0, n_free = 0, poison = 0;
-    EACH_MEMBER (c, pair, side, place, r, at) {
-        const int may_rise = b->coef[r]<b->upper[r], may_fall = b->coef[r]> b->lower[r];
-        c->coef[at] = b->coef[r], c->slopes[at] = b->slope[r];
-        gain = greater(gain, may_rise ? b->slope[r] : -INFINITY);
-        loss = lesser(loss, may_fall ? b->slope[r] : INFINITY);
-        free_sum += may_rise && may_fall ? b->slope[r] : 0, n_free += may_rise && may_fall;
-        poison += b->coef[r] * 0 + b->slope[r] * 0;
+static hl_status solve_pair(const hl_kernels *kernels, const hl_small_classes *c, Pair pair,
+                            hl_block block) {
+    if (pair.sizes[0] + pair.sizes[1] <= c->most_polished) {
+        const hl_balance start = hl_balance_of(&block);
+        if (start.gain - start.loss > c->tolerance)
+            block.tolerance = lesser(c->tolerance, POLISH * (start.gain - start.loss));
     }
-    const double high = isfinite(gain) ? gain : isfinite(loss) ? loss : 0;
-    const double middle = (high + (isfinite(loss) ? loss : high)) / 2;
-    c->intercepts[pair.number] = n_free > 0 ? free_sum / n_free : middle;
-    c->converged[pair.number] = gain - loss <= c->tolerance;
-    return poison == 0 ? HL_OK : HL_NOT_FINITE;
+    if ((c->n_steps[pair.number] = kernels->pair_steps(&block, c->most_steps)) < 0)
+        return HL_NO_MEMORY;
+    EACH_MEMBER (c, pair, side, place, r, at)
+        c->coef[at] = block.coef[r], c->slopes[at] = block.slope[r];
+    const hl_balance end = hl_balance_of(&block);
+    c->intercepts[pair.number] = end.intercept;
+    c->converged[pair.number] = end.gain - end.loss <= c->tolerance;
+    return end.finite ? HL_OK : HL_NOT_FINITE;
 }
 
 hl_status hl_solve_strip(const hl_kernels *kernels, const hl_small_classes *c, int64_t first,
@@ -77,11 +78,14 @@ hl_status hl_solve_strip(const hl_kernels *kernels, const hl_small_classes *c, i
         for (int64_t i = 0; i < size; i++)
             memcpy(c->own + (start + i) * c->height, lines + i * stride + (start - origin),
                    size * sizeof *lines);
+        if (c->regression && status == HL_OK) {
+            const Pair alone = {.starts = {start}, .sizes = {size}};
+            status = solve_pair(kernels, c, alone, gather(c, alone, lines, stride, room));
+        }
         for (int64_t b = a + 1; b < c->n_listed && status == HL_OK; b++) {
             const Pair pair = pair_of(c, a, b);
-            const hl_block block = gather(c, pair, lines + (c->starts[b] - origin), stride, room);
-            c->n_steps[pair.number] = kernels->pair_steps(&block, c->most_steps);
-            status = c->n_steps[pair.number] < 0 ? HL_NO_MEMORY : scatter(c, pair, &block);
+            const double *between = lines + (c->starts[b] - origin);
+            status = solve_pair(kernels, c, pair, gather(c, pair, between, stride, room));
         }
     }
     free(memory);

@@ -1,4 +1,5 @@
-/* The pairs among many small classes, each solved as one hl_block. */
+/* The pairs among small classes, each solved as one hl_block. Regression is one class on its own.
+ */
 #ifndef HL_SMALL_CLASSES_H
 #define HL_SMALL_CLASSES_H
 
@@ -14,9 +15,10 @@ typedef struct {
     const double *costs;                 /* by row */
     double *coef, *slopes;               /* rows by terms */
     double *own; /* places by `height`: K within the class, kept from the strips that came before */
-    double tolerance;
+    double epsilon, tolerance;
     int64_t most_steps;
-    int shrinking;
+    int64_t most_polished; /* a pair with no more rows is solved far beyond the tolerance */
+    int regression, shrinking;
     double *intercepts; /* these three by pair, among all the classes */
     int64_t *n_steps;
     uint8_t *converged;

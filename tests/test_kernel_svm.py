@@ -20,8 +20,9 @@ from sklearn.utils import estimator_checks as checks
 from strategies import CSR, DENSE, LAYOUTS, make_weights
 
 import hingeline
-from hingeline import SVC, SVR, LocalSVC, LocalSVR
-from hingeline.engine import arrays, machine, platt, small_classes
+from hingeline import SVC, SVR, LocalSVC, LocalSVR, _core
+from hingeline.engine import arrays, platt, small_classes
+from hingeline.engine.pairs import pairing
 
 KERNELS = [
     {"kernel": "rbf"},
@@ -70,6 +71,15 @@ def test_many_rounds_end_at_the_optimum(cpu_path, name, n_classes, n_columns, op
     weights = make_weights(len(y))
     model = getattr(hingeline, name)(C=4, gamma=1 / n_columns, **options).fit(X, y, weights)
     assert model_violation(model, X, y, weights) <= 1.0001e-3
+
+
+@pytest.mark.parametrize(("cache_size", "largest"), [(200, 600), (3, 224)])
+def test_support_vectors_throughout_get_all_of_k_if_it_fits(monkeypatch, cache_size, largest):
+    (X, y), sizes, steps = waves(600, 2, 60), [], _core.pair_steps
+    monkeypatch.setattr(_core, "pair_steps", lambda K, *a: sizes.append(len(K)) or steps(K, *a))
+    model = SVC(gamma=0.1, cache_size=cache_size).fit(X, y)
+    assert model_violation(model, X, y, np.ones(600)) <= 1.0001e-3
+    assert max(sizes) == largest and (len(sizes) == 2) == (largest == 600)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
@@ -150,7 +160,7 @@ def test_probabilities_are_near_scikit_learns(n_classes):
 
 
 def test_coupling_recovers_consistent_probabilities():
-    p, pairs = np.random.default_rng(0).dirichlet(np.ones(5), 20), machine.pairing(5)
+    p, pairs = np.random.default_rng(0).dirichlet(np.ones(5), 20), pairing(5)
     log_odds = np.log(p[:, pairs.first] / p[:, pairs.second])
     assert_allclose(platt.probabilities(pairs, log_odds, np.array([[-1.0], [0]])), p, atol=1e-9)
 

@@ -10,7 +10,8 @@ from scipy import sparse
 from strategies import LAYOUTS, make_rows, matrices, seeds, storages
 
 from hingeline import _core
-from hingeline.engine.decomposition import RowCache
+from hingeline.engine import row_cache
+from hingeline.engine.row_cache import RowCache
 from hingeline.engine.rows import batch_of
 from hingeline.engine.similarity import (
     Kernel,
@@ -48,6 +49,23 @@ def test_values_and_sums(cpu_path, kernel, X, layout, source_layout, storage, se
         assert_allclose(sums, by_output @ expected, **close)
         sums = sources.sums(listed, batch, rows, coef[:, 0].copy())
         assert_allclose(sums[0], coef[:, 0] @ expected, **close)
+
+
+@given(st.sampled_from([1, 9, 70, 600]), st.sampled_from([np.int32, np.int64]), seeds)
+def test_wide_rows_with_common_and_rare_columns(cpu_path, n_rows, index, seed):
+    """Rows also repeat columns, in no order, and some are empty."""
+    rng = np.random.default_rng(seed)
+
+    def words(count):
+        indptr = np.r_[0, rng.integers(25, size=count).cumsum()].astype(index)
+        columns = (1100 ** rng.random(indptr[-1])).astype(index)
+        return sparse.csr_array((rng.standard_normal(indptr[-1]), columns, indptr), (count, 1100))
+
+    X, Z, rows = words(n_rows), words(7), rng.integers(n_rows, size=n_rows, dtype=np.int32)
+    expected = kernel_values("rbf", Z.toarray(), X.toarray()[rows], 0.1)
+    sources, coef = sources_of(Kernel("rbf", 0.1), Z), rng.standard_normal(7)
+    assert_allclose(sources.values(every(7), batch_of(X), rows), expected, rtol=1e-11)
+    assert_allclose(sources.sums(every(7), batch_of(X), rows, coef)[0], coef @ expected, atol=1e-11)
 
 
 def test_rbf_keeps_its_digits_over_the_whole_range(cpu_path):
@@ -96,8 +114,38 @@ def test_pair_steps_reach_the_optimum(cpu_path, n_vectors, epsilon, shrinking, c
     assert_allclose(state[1], y - K @ state[0], atol=1e-9)
 
 
+@given(st.integers(1, 200), st.sampled_from([0.0, 0.25]), st.booleans(), st.integers(1, 60), seeds)
+def test_violators_are_measured_and_chosen(n, epsilon, with_free, per_side, seed):
+    rng = np.random.default_rng(seed)
+    coef, slopes = rng.choice([-1, -0.5, 0, 0.5, 1], n), rng.standard_normal(n).round(1)  # ties
+    violators = _core.Violators(np.stack([coef, slopes, -np.ones(n), np.ones(n)]), epsilon)
+    gains = np.where(coef < 1, slopes - np.where(coef >= 0, epsilon, -epsilon), -np.inf)
+    losses = np.where(coef > -1, slopes - np.where(coef > 0, epsilon, -epsilon), np.inf)
+    free = gains == losses
+    assert (violators.gap, violators.n_free) == (gains.max() - losses.min(), free.sum())
+    ends = [end for end in (gains.max(), losses.min()) if np.isfinite(end)]
+    assert violators.intercept == pytest.approx(np.mean(gains[free] if free.any() else ends))
+
+    # No violation is over the whole of the worst, so none is sampled.
+    chosen = np.isin(np.arange(n), violators.choose(with_free, per_side, 1.0))
+    expected = free & with_free
+    for excess in gains - violators.intercept, violators.intercept - losses:
+        best = np.argsort(np.where(expected, np.inf, -excess), kind="stable")[:per_side]
+        expected[best[excess[best] > -np.inf]] = True
+    np.testing.assert_array_equal(chosen, expected)
+
+
+def test_a_sample_of_violators_is_spread_over_the_rows():
+    state = np.stack([np.zeros(1000), np.linspace(1, 2, 1000), np.zeros(1000), np.ones(1000)])
+    state[:, 0] = 0.5, 0, 0, 1  # a free row, which puts the intercept at 0
+    chosen = _core.Violators(state, 0).choose(True, 100, 0.1)
+    assert chosen[-1] == 999
+    assert_allclose(np.bincount(chosen // 100), 10, atol=2)
+
+
 @pytest.mark.parametrize("n_slots", [0, 5, 40])
-def test_the_row_cache_never_changes_a_value(n_slots):
+def test_the_row_cache_never_changes_a_value(n_slots, monkeypatch):
+    monkeypatch.setattr(row_cache, "_STRIP", 3)
     rng, X = np.random.default_rng(0), make_rows(50, 80)
     rows, sources = every(50)[10:], sources_of(Kernel("rbf", 0.01), X)
     K = kernel_values("rbf", X[rows], X[rows], 0.01)

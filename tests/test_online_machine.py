@@ -16,8 +16,9 @@ from strategies import CSR, DENSE
 import hingeline
 from hingeline import SVC, SVR, LocalSVC, LocalSVR
 from hingeline.engine.decomposition import Options
-from hingeline.engine.machine import Examples, pairing
+from hingeline.engine.machine import Examples
 from hingeline.engine.online_machine import OnlineMachine
+from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import batch_of
 from hingeline.engine.similarity import Kernel
 from hingeline.estimators import saving

@@ -43,10 +43,8 @@ INLINE vec first_positions(void) {
 }
 
 INLINE void set_coef(Pairs *p, int64_t i, double coef) {
-    const double epsilon = p->block.epsilon;
     p->block.coef[i] = coef;
-    p->rise[i] = coef >= p->block.upper[i] ? -INFINITY : coef >= 0 ? -epsilon : epsilon;
-    p->fall[i] = coef <= p->block.lower[i] ? INFINITY : coef > 0 ? -epsilon : epsilon;
+    p->rise[i] = rise_of(&p->block, i), p->fall[i] = fall_of(&p->block, i);
 }
 
 /* slope -= step (K_i - K_j), and find the extremes of the result. */

@@ -59,6 +59,14 @@ def expand(
 def similarities_of_products(
     kernel: Any, products: np.ndarray, source_norms: np.ndarray, row_norms: np.ndarray
 ) -> None: ...
+
+class Violators:
+    gap: float
+    intercept: float
+    n_free: int
+    def __init__(self, state: np.ndarray, epsilon: float) -> None: ...
+    def choose(self, with_free: bool, per_side: int, share: float) -> np.ndarray: ...
+
 def pair_steps(
     gram: np.ndarray,
     state: np.ndarray,
@@ -94,7 +102,9 @@ class SmallClasses:
         slopes: np.ndarray,
         report: tuple[np.ndarray, np.ndarray, np.ndarray],
         options: Any,
+        regression: bool,
         most_steps: int,
+        most_polished: int,
     ) -> None: ...
     def solve(self, first: int, last: int, strip: np.ndarray) -> None: ...
 

@@ -27,6 +27,15 @@ cdef extern from "hingeline.h" nogil:
         double epsilon, tolerance
         bint shrinking
 
+cdef extern from "violators.h" nogil:
+    ctypedef struct hl_balance:
+        double gain, loss, intercept
+        int64_t n_free
+        bint finite
+
+    hl_balance hl_balance_of(const hl_block *)
+    hl_status hl_choose_rows(const hl_block *, const hl_balance *, bint, int64_t, double, uint8_t *)
+
 SIMILARITIES = ("linear", "poly", "rbf", "sigmoid")
 
 
@@ -99,17 +108,58 @@ def similarities_of_products(kernel, products, source_norms, row_norms):
         kernels.similarities_of_products(&similarity, items, n_sources, stride, down, across)
 
 
+cdef int read_state(Pins pins, state, double epsilon, hl_block *block) except -1:
+    block.coef = pins.doubles(state, 4, WRITABLE)
+    if pins.last.ndim != 2 or pins.last.shape[0] != 4:
+        raise Unreadable("the state needs the lines coef, slope, lower and upper")
+    block.n, block.epsilon = pins.last.shape[1], epsilon
+    block.slope, block.lower = block.coef + block.n, block.coef + 2 * block.n
+    block.upper = block.coef + 3 * block.n
+    return 0
+
+
+@cython.final
+cdef class Violators:
+    """Those of a state, as it is now. See hl_balance."""
+
+    cdef Pins pins
+    cdef hl_block block
+    cdef hl_balance balance
+    cdef readonly double gap, intercept
+    cdef readonly int64_t n_free
+
+    def __cinit__(self, state, double epsilon):
+        self.pins = Pins.__new__(Pins)
+        read_state(self.pins, state, epsilon, &self.block)
+        with nogil:
+            self.balance = hl_balance_of(&self.block)
+        check(HL_OK if self.balance.finite else HL_NOT_FINITE)
+        self.gap, self.intercept = self.balance.gain - self.balance.loss, self.balance.intercept
+        self.n_free = self.balance.n_free
+
+    def choose(self, bint with_free, int64_t per_side, double share):
+        """Rising positions. See hl_choose_rows."""
+        cdef Pins pins = Pins.__new__(Pins)
+        cdef hl_status status
+        chosen = numpy.zeros(self.block.n, bool)
+        cdef uint8_t *marks = <uint8_t *>pins.pin(chosen, BOOL | WRITABLE, self.block.n)
+        per_side = max(per_side, 1)
+        with nogil:
+            status = hl_choose_rows(&self.block, &self.balance, with_free, per_side, share, marks)
+        check(status)
+        return chosen.nonzero()[0]
+
+
 def pair_steps(gram, state, double epsilon, double tolerance, int64_t most_steps, bint shrinking):
     """Improve a block whose state has the lines coef, slope, lower and upper. Count the steps."""
     cdef Pins pins = Pins.__new__(Pins)
     cdef hl_block block
-    cdef int64_t n_lines, n_steps
-    block.coef = padded_lines(pins, state, &n_lines, &block.n)
-    if n_lines != 4 or block.n == 0:
-        raise Unreadable("the state needs four lines")
-    block.slope, block.lower = block.coef + block.n, block.coef + 2 * block.n
-    block.upper, block.gram = block.coef + 3 * block.n, pins.doubles(gram, block.n * block.n)
-    block.epsilon, block.tolerance, block.shrinking = epsilon, tolerance, shrinking
+    cdef int64_t n_steps
+    read_state(pins, state, epsilon, &block)
+    if block.n % HL_PADDING:
+        raise Unreadable("the state is not padded")
+    block.gram = pins.doubles(gram, block.n * block.n)
+    block.tolerance, block.shrinking = tolerance, shrinking
     cdef const hl_kernels *kernels = dense_kernels()
     with nogil:
         n_steps = kernels.pair_steps(&block, most_steps)

@@ -1,8 +1,8 @@
-# The pairs among many small classes.
+# The pairs among small classes.
 
 cdef extern from "small_classes.h" nogil:
     ctypedef struct hl_small_classes:
-        int64_t n_listed, n_classes, height, most_steps
+        int64_t n_listed, n_classes, height, most_steps, most_polished
         const int32_t *listed
         const int32_t *starts
         const int32_t *rows
@@ -10,8 +10,8 @@ cdef extern from "small_classes.h" nogil:
         double *coef
         double *slopes
         double *own
-        double tolerance
-        bint shrinking
+        double epsilon, tolerance
+        bint regression, shrinking
         double *intercepts
         int64_t *n_steps
         uint8_t *converged
@@ -28,7 +28,10 @@ cdef class SmallClasses:
     cdef hl_small_classes c
     cdef Pins pins
 
-    def __cinit__(self, listed, starts, rows, costs, coef, slopes, report, options, most_steps):
+    def __cinit__(
+        self, listed, starts, rows, costs, coef, slopes, report, options, bint regression,
+        int64_t most_steps, int64_t most_polished,
+    ):
         cdef Pins pins = Pins.__new__(Pins)
         cdef hl_small_classes *c = &self.c
         cdef int64_t k, n_rows, n_terms, n_places
@@ -42,7 +45,7 @@ cdef class SmallClasses:
         c.listed = pins.indices(listed, c.n_classes)
         c.n_listed = pins.size
         c.starts = pins.indptr(starts, n_places)
-        if pins.size != c.n_listed + 1:
+        if pins.size != c.n_listed + 1 or not n_terms:
             raise Unreadable("starts do not match the classes")
         for k in range(c.n_listed):
             c.height = max(c.height, c.starts[k + 1] - c.starts[k])
@@ -53,7 +56,8 @@ cdef class SmallClasses:
         c.intercepts = pins.doubles(report[0], n_pairs, WRITABLE)
         c.n_steps = <int64_t *>pins.pin(report[1], INT64 | WRITABLE, n_pairs)
         c.converged = <uint8_t *>pins.pin(report[2], BOOL | WRITABLE, n_pairs)
-        c.tolerance, c.shrinking, c.most_steps = options.tol, options.shrinking, most_steps
+        c.epsilon, c.tolerance, c.shrinking = options.epsilon, options.tol, options.shrinking
+        c.regression, c.most_steps, c.most_polished = regression, most_steps, most_polished
 
     def solve(self, int64_t first, int64_t last, strip):
         cdef Pins pins = Pins.__new__(Pins)

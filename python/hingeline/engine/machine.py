@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,69 +12,11 @@ from hingeline._core import Batch, NotFinite
 from hingeline.engine import decomposition, small_classes
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.decomposition import COEF, SLOPE, Options
+from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import doubles_of, spans
 from hingeline.engine.similarity import Kernel, Precomputed, Sources, every, sources_of
 
-
-class Pairing:
-    """The pairs of classes (0, 1), (0, 2), ..., of which the first is the positive one.
-
-    A row has a *term* against each other class, in their order. Regression is 0 classes.
-    """
-
-    def __init__(self, n_classes: int):
-        self.n_classes, self.n_terms = n_classes, max(n_classes - 1, 1)
-        self.first, self.second = np.triu_indices(max(n_classes, 2), 1)
-        self.n_pairs = len(self.first)
-        self.pair_of = np.zeros((max(n_classes, 2), self.n_terms), np.int32)  # by class and term
-        self.pair_of[self.first, self.second - 1] = every(self.n_pairs)
-        self.pair_of[self.second, self.first] = every(self.n_pairs)
-
-    def goals(self, targets: np.ndarray) -> np.ndarray:
-        """The y of each row and term."""
-        if not self.n_classes:
-            return targets[:, None].copy()
-        return np.where(np.arange(self.n_terms) >= targets[:, None], 1.0, -1.0)
-
-    def pairs(self, targets: np.ndarray) -> np.ndarray:
-        """The pair of each row and term."""
-        return self.pair_of[targets if self.n_classes else np.zeros(len(targets), int)]
-
-    def members(
-        self, targets: np.ndarray, pairs: np.ndarray | slice = slice(None)
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each of the pairs, its rows and the term of each."""
-        if not self.n_classes:
-            yield every(len(targets)), np.zeros(len(targets), int)
-            return
-        rows = [np.flatnonzero(targets == code).astype(np.int32) for code in range(self.n_classes)]
-        for a, b in zip(self.first[pairs], self.second[pairs], strict=True):
-            terms = np.repeat([b - 1, a], [len(rows[a]), len(rows[b])])
-            yield np.concatenate([rows[a], rows[b]]), terms
-
-    @cached_property
-    def _sides(self) -> sparse.csr_array:
-        places = np.r_[self.first, self.second], np.tile(np.arange(self.n_pairs), 2)
-        return sparse.csr_array((np.repeat([1.0, -1.0], self.n_pairs), places))
-
-    def margins(self, decisions: np.ndarray) -> np.ndarray:
-        """Rows by classes: the sum of the decisions in each class's favour."""
-        return (self._sides @ decisions.T).T
-
-    def votes(self, first_wins: np.ndarray) -> np.ndarray:
-        return self.margins(first_wins) + np.arange(self.n_classes)  # c is second in c pairs
-
-    def winners(self, decisions: np.ndarray) -> np.ndarray:
-        """The first class with the most votes."""
-        return self.votes(decisions > 0).argmax(axis=1)
-
-    def class_scores(self, decisions: np.ndarray) -> np.ndarray:
-        """Votes, plus under a third of a vote either way for the margin."""
-        margins = self.margins(decisions)
-        return self.votes(decisions >= 0) + margins / (3 * (abs(margins) + 1))
-
-
-pairing = lru_cache(32)(Pairing)
+BY_VECTOR = "origins", "targets", "costs", "coef"  # the arrays of a Machine
 
 
 class Examples(NamedTuple):
@@ -105,8 +47,8 @@ class Machine:
     coef: np.ndarray  # vectors by terms
 
     def subset(self, kept: np.ndarray) -> "Machine":
-        parts = ("vectors", "origins", "targets", "costs", "coef")
-        return replace(self, **{name: getattr(self, name)[kept] for name in parts})
+        parts = {name: getattr(self, name)[kept] for name in BY_VECTOR}
+        return replace(self, vectors=self.vectors[kept], **parts)
 
     def pruned(self) -> "Machine":
         """The support vectors alone, by class."""
@@ -155,7 +97,7 @@ class Machine:
 
     def predict(self, batch: Batch) -> np.ndarray:
         """Class codes, or values."""
-        finish = pairing(self.n_classes).winners if self.n_classes else np.ravel
+        finish = pairing(self.n_classes).predictions
         return np.concatenate([finish(part) for part in self.decisions(batch)])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -167,16 +109,15 @@ def _support_order(coef: np.ndarray, targets: np.ndarray, n_classes: int) -> np.
     return rows[np.argsort(targets[rows], kind="stable")] if n_classes else rows
 
 
+@np.errstate(all="ignore")
 def optimise(
     sources: Sources, examples: Examples, coef: np.ndarray, slopes: np.ndarray, options: Options
 ) -> Report:
     """Improve each pair's coefficients, and keep their slopes in step. Both are rows by terms."""
     pairs = pairing(examples.n_classes)
     report = Report(*(np.zeros(pairs.n_pairs, kind) for kind in (float, np.int64, bool)))
-    if examples.n_classes:
-        with np.errstate(all="ignore"):
-            small_classes.solve(sources, *examples[:3], coef, slopes, report, options)
-    if not len(left := np.flatnonzero(~report.converged)):
+    small_classes.solve(sources, *examples, coef, slopes, report, options)
+    if not len(left := (~report.converged).nonzero()[0]):
         return report
     for pair, (rows, terms) in zip(left, pairs.members(examples.targets, left), strict=True):
         if not len(rows):
@@ -190,8 +131,7 @@ def optimise(
         state = np.stack([coef[rows, terms], slopes[rows, terms], lower, upper])
         spent = int(report.n_steps[pair])
         rest = replace(options, most_steps=options.most_steps - spent) if spent else options
-        with np.errstate(all="ignore"):
-            outcome = decomposition.solve(sources, examples.batch, rows, state, rest)
+        outcome = decomposition.solve(sources, examples.batch, rows, state, rest)
         coef[rows, terms], slopes[rows, terms] = state[COEF], state[SLOPE]
         report.intercept[pair], report.converged[pair] = outcome.intercept, outcome.converged
         report.n_steps[pair] += outcome.n_steps
@@ -200,12 +140,7 @@ def optimise(
 
 def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine, Report]:
     batch, targets, costs, n_classes = examples
-    refuse_beyond_memory(
-        training_bytes(kernel, examples, options),
-        f"A kernel machine for {batch.n_rows:,} rows"
-        + (f" of {n_classes:,} classes" if n_classes else ""),
-        "Use LocalSVC or LocalSVR, partial_fit under a budget, or a smaller cache_size.",
-    )
+    refuse_if_too_large(kernel, examples, options)
     slopes = pairing(n_classes).goals(targets)
     coef = np.zeros_like(slopes)
     with np.errstate(all="ignore"):
@@ -218,9 +153,14 @@ def train(kernel: Kernel, examples: Examples, options: Options) -> tuple[Machine
     return Machine(kernel, n_classes, report.intercept, vectors, *by_vector), report
 
 
-def training_bytes(kernel: Kernel, examples: Examples, options: Options) -> float:
-    """About the most that `train` allocates."""
+def refuse_if_too_large(kernel: Kernel, examples: Examples, options: Options) -> None:
+    """By about the most that `train` allocates."""
     batch, n_classes = examples.batch, examples.n_classes
     copies = 0 if kernel.name == "precomputed" else 32 * batch.n_entries
     cache = min(options.cache_bytes, 8 * batch.n_rows**2 + 2**28)
-    return copies + cache + 32 * batch.n_rows * (n_classes + 4) + 32 * n_classes**2
+    refuse_beyond_memory(
+        copies + cache + 32 * batch.n_rows * (n_classes + 4) + 32 * n_classes**2,
+        f"A kernel machine for {batch.n_rows:,} rows"
+        + (f" of {n_classes:,} classes" if n_classes else ""),
+        "Use LocalSVC or LocalSVR, partial_fit under a budget, or a smaller cache_size.",
+    )

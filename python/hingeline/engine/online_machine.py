@@ -15,7 +15,8 @@ from scipy import sparse
 from hingeline._core import Batch
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.decomposition import Options
-from hingeline.engine.machine import Examples, Machine, optimise, pairing
+from hingeline.engine.machine import Examples, Machine, optimise
+from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import batch_of, densified, doubles_of
 from hingeline.engine.similarity import Kernel, sources_of
 

@@ -5,7 +5,8 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from hingeline.engine.decomposition import Options
-from hingeline.engine.machine import Examples, Pairing, optimise, pairing
+from hingeline.engine.machine import Examples, optimise
+from hingeline.engine.pairs import Pairing, pairing
 from hingeline.engine.similarity import Kernel, sources_of
 
 _FOLDS = 5

@@ -28,6 +28,7 @@ class Kernel:
 class Sources:
     """`listed` picks sources and `rows` picks rows of the batch; both are int32."""
 
+    kernel: Kernel  # unless precomputed. Its gamma may change
     worth_caching = False
 
     def write(self, listed: np.ndarray, batch: Batch, rows: np.ndarray, out: np.ndarray) -> None:

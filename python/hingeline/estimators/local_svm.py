@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline import _core
 from hingeline.engine.decomposition import Options
-from hingeline.engine.local_machines import Choice, Layout, LocalMachines, train_locally
+from hingeline.engine.local_machines import Layout, LocalMachines, train_locally
+from hingeline.engine.local_search import Choice, Setting
 from hingeline.engine.machine import Examples
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.kernel_docstrings import SAMPLE_WEIGHT, described
@@ -64,7 +65,7 @@ class LocalSVM(KernelModel):
     epsilon: str | float = 0.0
     _local: LocalMachines
 
-    def _solve(self, examples: Examples) -> Choice:
+    def _solve(self, examples: Examples) -> Setting:
         given = (None if v == "auto" else float(v) for v in (self.C, self.gamma, self.epsilon))
         seed, n_threads = draw_seed(self.random_state), effective_n_jobs(self.n_jobs)
         layout = Layout(int(self.cell_size), bool(self.scale), seed, n_threads)

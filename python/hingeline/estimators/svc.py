@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import Batch
 from hingeline.engine import platt
-from hingeline.engine.machine import Examples, Pairing, pairing
+from hingeline.engine.machine import Examples
+from hingeline.engine.pairs import Pairing, pairing
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.kernel_docstrings import SAMPLE_WEIGHT, SVM_ATTRIBUTES, described
 from hingeline.estimators.kernel_model import (
@@ -207,7 +208,7 @@ class SVC(ClassifierMixin, KernelSVM):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and n_classes > 2:
             return self.classes_[self.decision_function(X).argmax(axis=1)]
-        return self.classes_[self._apply(X, Pairing.winners)]
+        return self.classes_[self._apply(X, Pairing.predictions)]
 
     @available_if(_has_probability)
     def predict_proba(self, X: Any) -> np.ndarray:

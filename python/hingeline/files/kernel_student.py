@@ -7,8 +7,9 @@ import numpy as np
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine.decomposition import Options
-from hingeline.engine.machine import Examples, Machine, pairing
+from hingeline.engine.machine import BY_VECTOR, Examples, Machine
 from hingeline.engine.online_machine import DEFAULT_BUDGET, OnlineMachine
+from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import Matrix
 from hingeline.engine.similarity import Kernel
 from hingeline.engine.variance import distance_gamma, target_spread
@@ -21,7 +22,6 @@ from hingeline.io.saved_machines import restore_trained
 from hingeline.io.soundness import check_numbers, require
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 16, 2048  # of rows that are scored before any of them is learnt
-_BY_VECTOR = ("origins", "targets", "costs", "coef")
 
 
 def _n_classes(task: Task) -> int:
@@ -109,7 +109,7 @@ class KernelStudent:
     def arrays(self, width: int) -> Arrays:
         assert self.online is not None
         pool = self.online.pool
-        arrays = {name: getattr(pool, name) for name in (*_BY_VECTOR, "intercept")}
+        arrays = {name: getattr(pool, name) for name in (*BY_VECTOR, "intercept")}
         arrays |= {"slopes": self.online.slopes, "n_seen": np.array(self.online.n_seen)}
         arrays |= {"gamma": np.array(pool.kernel.gamma)} | packed("vectors", pool.vectors)
         return section("machine", arrays | {"width": np.array(width), "scales": self.scales})
@@ -122,7 +122,7 @@ class KernelStudent:
     def restored(cls, arrays: Arrays, task: Task, width: int) -> Self:
         student, parts = cls(task, 0), from_section(arrays, "machine")
         require(np.array_equal(parts["width"], width), "the machine has another width")
-        state: dict[str, Any] = {name: parts[name] for name in (*_BY_VECTOR, "intercept", "slopes")}
+        state: dict[str, Any] = {name: parts[name] for name in (*BY_VECTOR, "intercept", "slopes")}
         state |= {"vectors": unpacked(parts, "vectors", width), "n_classes": _n_classes(task)}
         state["kernel"] = asdict(_kernel(task, float(parts["gamma"])))
         online = restore_trained(state, _n_classes(task), int(parts["n_seen"]), width)
