@@ -5,14 +5,12 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO
 
-from xopen import xopen
-
 from hingeline.io.errors import InputError
-from hingeline.io.sources import Path, Source
+from hingeline.io.sources import COMPRESSED, Path, Source
 
 
 def _descriptor(path: Path) -> int | None:
@@ -68,16 +66,18 @@ def replacing(path: Path, durable: bool = True) -> Iterator[IO[bytes]]:
 @contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
     """As `replacing`, for text: compressed if the name ends in .gz, .zst, .bz2 or .xz."""
-    suffix = os.path.splitext(path)[1][1:]
+    suffix = os.path.splitext(path)[1]
     with replacing(path, durable=False) as file:
-        if suffix not in ("gz", "zst", "bz2", "xz"):
+        if suffix not in COMPRESSED:
             yield file
             return
-        with xopen(file, "wb", threads=0, format=suffix) as packed:  # type: ignore[call-overload]
+        from xopen import xopen
+
+        with xopen(file, "wb", threads=0, format=suffix[1:]) as packed:  # type: ignore[call-overload]
             yield packed
 
 
-def check_outputs(outputs: list[Path | None], inputs: list[Source]) -> None:
+def check_outputs(outputs: Iterable[Path | None], inputs: list[Source]) -> None:
     """Refuse, before any work is done, what could not be written or would destroy an input."""
     taken = {os.path.realpath(source.path): "an input" for source in inputs}
     for path in (path for path in outputs if path is not None and not _is_device(path)):
