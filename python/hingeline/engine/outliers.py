@@ -70,7 +70,7 @@ def release(solver: DualSolver, k: int, allowed: float, can_finish: bool) -> boo
 
 
 def _l2_bounds_the_gain(solver: DualSolver, k: int, largest_square: float, allowed: float) -> bool:
-    """Also of a column that is measured from another centre, where the net pull adds to its slope."""
+    """Also for a column measured from another centre, where the net pull adds to its slope."""
     lane = solver.lane
     net_square = lane.b_residual[k] * lane.kappa[k] * solver.geometry.stiffness[-1]
     return (
