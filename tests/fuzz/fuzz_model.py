@@ -1,8 +1,10 @@
-"""A model file is refused, or else predicts and trains on. Any other error is a finding."""
+"""`load` refuses a model file by name, or else the model predicts, trains on and is saved again."""
 
+import json
+import os
 import runpy
+import traceback
 import warnings
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
@@ -10,36 +12,81 @@ from unittest import mock
 import edits
 
 import hingeline
-from hingeline._core import NotFinite
+from hingeline.estimators.saving import pack
+from hingeline.files import FileModel, train
 from hingeline.io import model_file
 
-FOLDER = Path(__file__).parents[1] / "models-v1"
-CASES = runpy.run_path(FOLDER / "make.py")["CASES"]
-VICTIMS = [(model_file.read(FOLDER / f"{name}.model"), use) for name, (_, use) in CASES.items()]
-RAW = 224  # from this kind of edit on, a byte of the finished file is changed
+MODELS = Path(__file__).parents[1] / "models-v1"
+MADE = runpy.run_path(MODELS / "make.py")
+VICTIMS = [(name, model_file.read(MODELS / f"{name}.model")) for name in MADE["CASES"]]
+RAW = 240  # from this kind of edit on, a byte of the finished file is changed
+FOLDER = TemporaryDirectory()
+PATH = Path(FOLDER.name, "model")
+ROWS = {"svmlight": MADE["SVMLIGHT"], "vw": MADE["VW"], "table": MADE["CSV"]}
+for name, lines in ROWS.items():
+    Path(FOLDER.name, name).write_text("\n".join(lines[:9]))
 
 
 def seeds():
     return edits.seeds(len(VICTIMS))
 
 
+def load(content, arrays, raw_edits=()):
+    """As if the checksum were right. Only edits of bytes need a real file."""
+    if not raw_edits:
+        parts = json.loads(json.dumps(content)), {name: a.copy() for name, a in arrays.items()}
+        with mock.patch.object(model_file, "read", lambda path: parts):
+            return hingeline.load(PATH)
+    with mock.patch("os.fsync", lambda file: None):
+        model_file.write(PATH, content, arrays)
+    whole = bytearray(PATH.read_bytes())
+    for _, where, byte in raw_edits:
+        whole[where % len(whole)] = byte % 256
+    PATH.write_bytes(whole)
+    with mock.patch.object(model_file, "_checksum", lambda *parts: mock.ANY):
+        return hingeline.load(PATH)
+
+
+def use(name, content, model):
+    repr(model)
+    if isinstance(model, FileModel):
+        path = Path(FOLDER.name, content["reader"]["format"])
+        model.inspect()
+        model.write_predictions(path, os.devnull, evaluate=True)
+        model.classes_  # noqa: B018
+        train(path, model=model, shuffle=False, threads=1).pack()
+        return
+    MADE["CASES"][name][1](model)
+    for attribute in dir(model):
+        if attribute.endswith("_") and not attribute.startswith("_"):
+            getattr(model, attribute, None)
+    pack(model)
+
+
+def is_explained(error):
+    """Raised on purpose, in plain words: a model can be sound and yet not suit these rows."""
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    place = Path(last.filename).parts
+    is_ours = "hingeline" in place and place[-1] != "soundness.py"
+    return (is_ours or "sklearn" in place) and last.line.startswith("raise ")
+
+
+def check(name, sound, parts, raw_edits=()):
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            model = load(*parts, raw_edits)
+        except ValueError as error:
+            assert str(error).startswith(str(PATH))
+            return
+        try:
+            use(name, sound[0], model)
+        except ValueError as error:
+            if not is_explained(error):
+                raise
+
+
 def run(data):
     number, planned = edits.parse(data)
-    parts, use = edits.pick(VICTIMS, number)
-    with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        path = Path(folder, "model")
-        with mock.patch("os.fsync"):
-            model_file.write(path, *edits.edited(*parts, [e for e in planned if e[0] < RAW]))
-        whole = bytearray(path.read_bytes())
-        for what, where, byte in planned:
-            if what >= RAW:
-                whole[where % len(whole)] = byte % 256
-        path.write_bytes(whole)
-        try:
-            with mock.patch.object(model_file, "_checksum", return_value=mock.ANY):
-                model = hingeline.load(path)
-        except ValueError:
-            return
-        # A state of finite numbers can still be so absurd that it overflows.
-        with suppress(ValueError, NotFinite, MemoryError):
-            use(model)
+    name, sound = edits.pick(VICTIMS, number)
+    parts = edits.edited(*sound, [edit for edit in planned if edit[0] < RAW])
+    check(name, sound, parts, [edit for edit in planned if edit[0] >= RAW])

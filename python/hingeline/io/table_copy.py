@@ -19,8 +19,6 @@ from hingeline.io.options import Layout
 from hingeline.io.sources import Path, Source
 from hingeline.io.table import arrays, duck, opening, schema
 from hingeline.io.table.blocks import Table, folded
-from hingeline.io.table.columnar import ParquetTable
-from hingeline.io.table.delimited import JsonTable
 from hingeline.io.table.dialects import Expected
 
 _JSON_SCALAR = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false")
@@ -77,7 +75,7 @@ class TableCopy:
         assert first is not None
         names, name = schema.names_of(first), opening.SUFFIXES.get(suffix)
         if not name and suffix not in (".csv", ".tsv"):
-            name = {ParquetTable: "parquet", JsonTable: "jsonl"}.get(type(first))
+            name = first.format
         if name == "parquet":
             from pyarrow import parquet
 

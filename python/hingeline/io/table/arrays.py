@@ -66,6 +66,12 @@ def from_numpy(values: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    if column.num_chunks > 1:
+        return column.combine_chunks()
+    return column.chunk(0) if column.num_chunks else pa.nulls(0, column.type)
+
+
 def take(array: pa.Array, rows: np.ndarray) -> pa.Array:
     return array.take(from_numpy(rows))
 

@@ -28,6 +28,7 @@ class Block:
 
 class Table(ABC):
     name: str
+    format: str  # of a file: "csv", "jsonl" or "parquet"
     names: list[str] | None  # of its columns, if it has any
     width: int
     sample: Block  # the first rows, less any bad lines
@@ -36,11 +37,22 @@ class Table(ABC):
 
     @abstractmethod
     def blocks(self, places: Sequence[int], numeric: Collection[int] = ()) -> Iterator[Block]:
-        """Columns that are said to be `numeric` may come as doubles instead of as text."""
+        """Columns that are said to be `numeric` may come as numbers instead of as text."""
 
     def rewindable(self) -> bool:
         """Try to let `blocks` be called more than once."""
         return True
+
+    def _rows_from(self, start: int) -> Callable[[int], str]:
+        """A block's `where`, in a table that has no lines."""
+        name = self.name
+        return lambda row: f"{name}, row {start + row + 1}"
+
+    def _height(self, places: Sequence[int]) -> int:
+        """Of a block, which is lower if the sample's cells are long."""
+        size = sum(self.sample.columns[j].nbytes for j in places)
+        fitting = 4 * BLOCK_BYTES * max(self.sample.size, 1) // max(size, 1)
+        return max(min(rows_in_a_block(len(places)), fitting), 1)
 
     def _set_columns(self, names: list[Any] | None, width: int) -> None:
         if width > MOST_COLUMNS:

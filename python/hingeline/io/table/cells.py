@@ -129,7 +129,7 @@ class Cells:
 
     @property
     def is_plain(self) -> bool:
-        """Whether DuckDB is likely to read these cells as the numbers that they are."""
+        """Whether Arrow is likely to read these cells as the numbers that they are."""
         array = self.array(self.notation.table.sample)
         if array.type != pa.string() or len(numbers.read_plain(array, ".")[1]):
             return False

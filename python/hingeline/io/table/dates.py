@@ -2,12 +2,11 @@
 
 import re
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
 from hingeline.io.errors import InputError
-from hingeline.io.table import arrays, duck
+from hingeline.io.table import arrays
 
 ISO, CLOCK = "ISO 8601", "clock time"
 
@@ -45,6 +44,8 @@ def styles(word: str) -> list[str]:
 
 
 def _expression(style: str) -> str:
+    from hingeline.io.table.duck import literal
+
     if style == ISO:
         return (
             r"CASE WHEN regexp_matches(x, ':\d\d(\.\d+)? ?[+-]\d\d(:?\d\d)?\s*$') "
@@ -56,7 +57,7 @@ def _expression(style: str) -> str:
     else:
         formats = [style, *(f"{style} {time}" for time in _TIMES if not has_time(style))]
         formats += [name.replace("%b", "%B") for name in formats if "%b" in name]
-    moment = f"try_strptime(trim(x), [{', '.join(map(duck.literal, formats))}])"
+    moment = f"try_strptime(trim(x), [{', '.join(map(literal, formats))}])"
     # %Y would take 04 for the year 4, and a time alone is put in 1900.
     seconds = f"epoch({moment}::TIME)" if is_clock(style) else f"epoch({moment})"
     return f"CASE WHEN year({moment}) >= 1000 THEN {seconds} END"
@@ -72,6 +73,10 @@ def is_clock(style: str) -> bool:
 
 def seconds(array: pa.Array, style: str) -> np.ndarray:
     """Since 1970 or, for a time alone, since midnight. NaN for a string in another style."""
+    import duckdb  # late, as most tables have no dates
+
+    from hingeline.io.table import duck
+
     try:
         return arrays.doubles(duck.compute(_expression(style), array))
     except duckdb.Error as error:

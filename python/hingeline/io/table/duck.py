@@ -1,18 +1,16 @@
 """DuckDB, kept to itself: no extensions, no network, no files of its own and no users' paths."""
 
-import atexit
 import glob
 import os
-import threading
-from collections.abc import Callable, Iterator
-from functools import cache, wraps
-from typing import IO, Any, ParamSpec, TypeVar
+from collections.abc import Iterator
+from functools import cache
+from typing import IO, Any
 
 import duckdb
 import pyarrow as pa
 
-P = ParamSpec("P")
-R = TypeVar("R")
+from hingeline.io.table.arrays import whole
+from hingeline.io.table.exiting import awaited
 
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -22,26 +20,6 @@ _SETTINGS: dict[str, Any] = {
     "temp_directory": "",
     "threads": 1,  # a query runs in its caller's thread
 }
-_MOST_QUERIES = 64
-_running = threading.Semaphore(_MOST_QUERIES)
-
-
-@atexit.register
-def _wait_for_queries() -> None:
-    """A thread that reads ahead would abort the process, were Python to end under its query."""
-    for _ in range(_MOST_QUERIES):
-        _running.acquire(timeout=5)
-
-
-def _awaited(function: Callable[P, R]) -> Callable[P, R]:
-    """Python does not end during the call, or before DuckDB's objects in it are destroyed."""
-
-    @wraps(function)
-    def call(*arguments: P.args, **options: P.kwargs) -> R:
-        with _running:
-            return function(*arguments, **options)
-
-    return call
 
 
 @cache
@@ -54,7 +32,7 @@ def _cursor() -> duckdb.DuckDBPyConnection:
 
 
 def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
 
 
 def path_of(file: IO[bytes]) -> str:
@@ -66,11 +44,11 @@ def path_of(file: IO[bytes]) -> str:
     return literal(path if os.path.exists(path) else glob.escape(os.path.abspath(file.name)))
 
 
-@_awaited
-def query(sql: str, *parameters: Any) -> list[pa.Array]:
+@awaited()
+def query(sql: str) -> list[pa.Array]:
     """The result's columns."""
     with _cursor() as cursor:
-        table = cursor.sql(sql, params=parameters or None).to_arrow_table(1 << 30)
+        table = cursor.sql(sql).to_arrow_table(1 << 30)
     return [whole(column) for column in table.columns]
 
 
@@ -84,7 +62,7 @@ class _Stream:
         return self.batch.__arrow_c_stream__()
 
 
-@_awaited
+@awaited()
 def compute(expression: str, array: pa.Array) -> pa.Array:
     """An SQL expression of `x`, for each of the array's values."""
     stream = _Stream(pa.RecordBatch.from_arrays([array], ["x"]))
@@ -93,26 +71,20 @@ def compute(expression: str, array: pa.Array) -> pa.Array:
 
 
 def stream(sql: str, n_rows: int) -> Iterator[pa.RecordBatch]:
-    with _running:
+    with awaited():
         cursor = _cursor()
         batches = cursor.sql(sql).to_arrow_reader(n_rows)
     try:
         while True:
-            with _running:
+            with awaited():
                 batch = next(batches, None)
             if batch is None:
                 return
             yield batch
     finally:
-        with _running:
+        with awaited():
             cursor.close()
             del batches, cursor
-
-
-def whole(column: pa.ChunkedArray) -> pa.Array:
-    if column.num_chunks > 1:
-        return column.combine_chunks()
-    return column.chunk(0) if column.num_chunks else pa.nulls(0, column.type)
 
 
 def cause(error: Exception) -> str:

@@ -8,8 +8,7 @@ from hingeline.io.errors import InputError
 from hingeline.io.options import Layout
 from hingeline.io.sources import Source
 from hingeline.io.table.blocks import Table
-from hingeline.io.table.columnar import ParquetTable
-from hingeline.io.table.delimited import CsvTable, JsonTable
+from hingeline.io.table.delimited import CsvTable
 from hingeline.io.table.dialects import Expected
 
 SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -27,9 +26,16 @@ def check(layout: Layout) -> None:
 def _open(source: Source, layout: Layout, expected: Expected) -> Table:
     by_content = (name for name, start in _STARTS.items() if re.match(start, source.head))
     name = layout.format or next(by_content, SUFFIXES.get(source.suffix))
+    # Imported late, as CSV does without DuckDB.
     if name == "parquet":
+        from hingeline.io.table.parquet import ParquetTable
+
         return ParquetTable(source)
-    return JsonTable(source, layout) if name == "jsonl" else CsvTable(source, layout, expected)
+    if name == "jsonl":
+        from hingeline.io.table.jsonl import JsonTable
+
+        return JsonTable(source, layout)
+    return CsvTable(source, layout, expected)
 
 
 def tables(

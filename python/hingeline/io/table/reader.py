@@ -17,8 +17,8 @@ from hingeline.io.rows import Rows
 from hingeline.io.sources import Source
 from hingeline.io.table import opening, schema
 from hingeline.io.table.blocks import Table, folded
-from hingeline.io.table.columnar import FrameTable
 from hingeline.io.table.dialects import Expected
+from hingeline.io.table.frames import FrameTable
 from hingeline.io.table.scan import Scan
 
 _HEADINGS = {

@@ -1,27 +1,22 @@
-"""A stream of text as chunks of whole records, which DuckDB splits and converts side by side."""
+"""A stream of text as chunks of whole records, which can then be split side by side."""
 
-import os
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
 from hingeline import _core
 from hingeline.io.errors import InputError, shown
 from hingeline.io.sources import HEAD_SIZE, Source
-from hingeline.io.table import blocks, duck
+from hingeline.io.table import blocks
 
 LONGEST_RECORD = 16 << 20
 UNIT_SEPARATOR = "\x1f"
 _LINES_IN_A_HEAD = 20
 _QUOTE_CURE = "If quotes are plain text here, give --quote none."
-_SKIP_CURE = "--skip-bad-lines passes over such lines."
+SKIP_CURE = "--skip-bad-lines passes over such lines."
 
 
 @dataclass(frozen=True)
@@ -73,6 +68,9 @@ class Chunk:
     def where(self) -> Callable[[int], str]:
         name, lines = self.name, self.lines
         return lambda row: f"{name}, line {lines[row]}"
+
+    def block(self, columns: dict[int, pa.Array]) -> blocks.Block:
+        return blocks.Block(columns, len(self.lines), self.where, self.n_skipped, self.done)
 
     def record(self, row: int) -> bytes:
         return self.text[self.ends[row - 1] if row else 0 : self.ends[row]]
@@ -140,68 +138,7 @@ def _fault(dialect: Dialect, kind: str, line: bytes, width: int) -> str:
     if kind == "width":
         return (
             f"{shown(line)} has {width} field{'s' * (width > 1)}, and the table {dialect.width}. "
-            f"If it is misread, give --separator, --quote or --skip-rows; {_SKIP_CURE}"
+            f"If it is misread, give --separator, --quote or --skip-rows; {SKIP_CURE}"
         )
     what = "has text after a closing quote" if kind == "stray quote" else "leaves a quote open"
-    return f"field {width} of {shown(line)} {what}. {_QUOTE_CURE} {_SKIP_CURE}"
-
-
-@contextmanager
-def _file_of(text: bytes) -> Iterator[IO[bytes]]:
-    """One that DuckDB can open too. Windows would not share an open temporary file."""
-    if hasattr(os, "memfd_create"):
-        with open(os.memfd_create("hingeline"), "w+b") as file:
-            file.write(text)
-            file.seek(0)
-            yield file
-        return
-    with tempfile.TemporaryDirectory(prefix="hingeline-") as folder:
-        (path := Path(folder, "chunk")).write_bytes(text)
-        with path.open("rb") as written:
-            yield written
-
-
-def _select(
-    chunk: Chunk, dialect: Dialect, selection: str, types: dict[int, str], *parameters: Any
-) -> list[pa.Array]:
-    columns = ", ".join(f"c{j}: '{types.get(j, 'VARCHAR')}'" for j in range(dialect.width))
-    size = len(chunk.text) + 16
-    with _file_of(chunk.text) as file:
-        arrays = duck.query(
-            f"SELECT {selection} FROM read_csv({duck.path_of(file)}, columns={{{columns}}}, "
-            f"auto_detect=false, header=false, delim={duck.literal(dialect.delimiter)}, "
-            f"quote='\"', escape='\"', new_line='\\n', max_line_size={size}, buffer_size={size})",
-            *parameters,
-        )
-    if len(arrays[0]) != len(chunk.lines):
-        raise InputError(f"{chunk.where(0)}: the rows from here on cannot be told apart.")
-    return arrays
-
-
-def parse(
-    chunk: Chunk,
-    dialect: Dialect,
-    selection: str,
-    skip: bool,
-    types: dict[int, str] | None = None,
-    parameters: tuple[Any, ...] = (),
-) -> tuple[Chunk, list[pa.Array]]:
-    """SQL expressions of the fields c0, c1 and so on. They are text if any defies its type."""
-    try:
-        return chunk, _select(chunk, dialect, selection, types or {}, *parameters)
-    except duckdb.Error as error:
-        if types:
-            return parse(chunk, dialect, selection, skip, None, parameters)
-        garbled = [row for row in range(len(chunk.lines)) if not _is_utf8(chunk.record(row))]
-        if not garbled:
-            raise InputError(f"{chunk.name} cannot be read: {duck.cause(error)}") from None
-    if not skip:
-        raise InputError(
-            f"{chunk.where(garbled[0])}: {shown(chunk.record(garbled[0]).rstrip())} is not UTF-8. "
-            f"Save the file in that encoding; {_SKIP_CURE}"
-        )
-    return parse(chunk.without(garbled), dialect, selection, skip, None, parameters)
-
-
-def _is_utf8(text: bytes) -> bool:
-    return text.decode(errors="ignore").encode() == text
+    return f"field {width} of {shown(line)} {what}. {_QUOTE_CURE} {SKIP_CURE}"

@@ -79,11 +79,11 @@ class Scan:
 
     def blocks(self, ngram: int) -> Iterator[Block]:
         """Those with much text come in pieces, since its features take far more room than it."""
-        numeric = [
+        numeric = {
             cells.place
             for column, cells in self.cells.items()
             if column.role == "feature" and column.kind == "number" and cells.is_plain
-        ]
+        }
         for block in self.table.blocks([cells.place for cells in self.cells.values()], numeric):
             texts = [cells.place for column, cells in self.cells.items() if column.kind == "text"]
             size = ngram * sum(block.columns[place].nbytes for place in texts)
@@ -149,7 +149,9 @@ class Scan:
         if labels.kind == "numbers" or (labels.kind is None and column.kind == "number"):
             values, bad = read = cells.numbers(block)
             if not (len(bad) and labels.kind is None and labels.numbers_may_be_words):
-                return read, np.union1d(bad, np.flatnonzero(abs(values) > _LARGEST)), "target"
+                is_bad = abs(values) > _LARGEST
+                is_bad[bad] = True
+                return read, np.flatnonzero(is_bad), "target"
         found = cells.labels(block)
         broken = np.array(["\n" in word or "\r" in word for word in found.words])
         return found, np.flatnonzero(broken[found.codes]), "label"
