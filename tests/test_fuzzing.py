@@ -1,6 +1,7 @@
 """The harnesses of tests/fuzz still run, and what they have found stays mended."""
 
 import ctypes
+import re
 import runpy
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ from hingeline.io.text import TextReader
 
 HERE = Path(__file__).parent
 RUN = runpy.run_path(HERE / "fuzz" / "run.py")
+MADE = runpy.run_path(HERE / "models-v1" / "make.py")
 
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs cc, on Linux")
@@ -40,52 +42,68 @@ def test_the_readers_pass_their_seeds(target, monkeypatch):
         harness.run(seed)
 
 
-def load_with(place, value):
-    """The old model of a table, with one value of its content replaced."""
-    content, arrays = model_file.read(HERE / "models-v1" / "file-table.model")
-    *path, last = (int(word) if word.isdigit() else word for word in place.split())
-    part = reduce(getitem, path, content)
-    assert part[last] != value
-    part[last] = value
+def load_with(place, value, name="file-table"):
+    """An old model, with one tensor or one value of its content replaced."""
+    content, arrays = model_file.read(HERE / "models-v1" / f"{name}.model")
+    if place in arrays:
+        arrays[place] = np.asarray(value)
+    else:
+        *path, last = (int(word) if word.isdigit() else word for word in place.split())
+        reduce(getitem, path, content)[last] = value
     model_file.write("model", content, arrays)
     return hingeline.load("model")
 
 
 @pytest.mark.parametrize(
-    ("place", "value"),
+    ("name", "place", "value", "cause"),
     [
-        ("reader features bits", 40),
-        ("reader features ngram", -1),
-        ("reader columns 0 kind", 0.5),
-        ("reader columns 0 kind", "colour"),
-        ("reader columns 0 name", 1),
-        ("reader columns 0 gaps", 1),
-        ("reader columns 0 hashes", "a"),
-        ("reader columns 0 centre", None),
-        ("reader columns 1 keys =k0", 2**70),
-        ("reader columns 1 keys =k0", "a"),
-        ("labels kind", "shapes"),
-        ("task values", []),
-        ("labels spellings 0 1", "no class"),
+        ("file-table", "reader features bits", 40, "bits or ngram"),
+        ("file-table", "reader features ngram", -1, "bits or ngram"),
+        ("file-table", "reader columns 0 kind", 0.5, "kind: 0.5 is not of the type str | None"),
+        ("file-table", "reader columns 0 kind", "colour", "'colour' is missing or unknown"),
+        ("file-table", "reader columns 0 name", 1, "reader: name: 1 is not"),
+        ("file-table", "reader columns 0 gaps", 1, "gaps: 1 is not"),
+        ("file-table", "reader columns 0 hashes", "a", "hashes: 'a' is not"),
+        ("file-table", "reader columns 0 centre", None, "lacks its centre"),
+        ("file-table", "reader columns 1 keys =k0", 2**70, "a key is out of range"),
+        ("file-table", "reader columns 1 keys =k0", "a", "keys: {"),
+        ("file-table", "labels kind", "shapes", "kind of labels"),
+        ("file-table", "labels spellings 0 1", "no class", "do not match the labels"),
+        ("file-table", "labels spellings 0 0", np.nan, "not finite"),
+        ("file-table", "task values", [], "must have a finite value"),
+        ("file-table", "task goal", None, "task: goal: None is not of the type dict"),
+        ("file-table", "summary", {}, "summary: 'rows_key' is missing"),
+        ("file-exact", "task values 0", 1.5, "do not match the labels"),
+        ("file-crossed", "task classes", "a", "task: classes: 'a' is not"),
+        ("file-crossed", "reader format", "a", "format is unknown"),
+        ("file-vw", "learner.stream.n_rows", 1e200, "n_rows is no count"),
+        ("file-vw", "learner.stream.last_snapshot", -1e308, "last_snapshot is no count"),
+        ("file-machine", "machine.width", [7], "another width"),
+        ("file-layer", "learner.layer.dropout", -1.0, "dropout must be a share"),
+        ("file-layer", "learner.layer.seed", [0], "seed must be one"),
+        ("dual-svc", "model attributes coef_ shape", 3, "coef_: shape: 3 is not"),
+        ("dual-svc", "model requests", [], "requests: [] is not"),
+        ("dual-svc", "model training multilabel", np.nan, "multilabel: nan is not"),
+        ("hidden-layer", "model training objective items 1 1", np.nan, "penalties must be finite"),
     ],
 )
-def test_a_model_whose_reader_is_impossible_is_refused(place, value, here):
-    with pytest.raises(ValueError, match="does not hold a sound model"):
-        load_with(place, value)
+def test_an_impossible_part_is_refused_by_name(name, place, value, cause, here):
+    with pytest.raises(ValueError, match=f"^model does not hold a sound .*{re.escape(cause)}"):
+        load_with(place, value, name)
 
 
-@pytest.mark.parametrize(
-    ("name", "key", "change"),
-    [
-        ("file-vw", "learner.stream.n_rows", lambda count: count * 1e200),
-        ("file-machine", "machine.width", np.atleast_1d),
-    ],
-)
-def test_an_impossible_count_is_refused(name, key, change, here):
-    content, arrays = model_file.read(HERE / "models-v1" / f"{name}.model")
-    model_file.write("model", content, arrays | {key: change(arrays[key])})
-    with pytest.raises(ValueError, match="count of rows is impossible|another width"):
-        hingeline.load("model")
+@pytest.mark.parametrize("name", ["kernel-local", "mapped-fourier"])
+@pytest.mark.parametrize("n_jobs", [0, "a", np.nan])
+def test_prediction_names_an_impossible_n_jobs(name, n_jobs, here):
+    with pytest.raises(ValueError, match="'n_jobs' parameter"):
+        load_with("model parameters n_jobs", n_jobs, name).predict(np.ones((1, 6)))
+
+
+def test_a_kernel_machine_of_three_classes_writes_its_predictions(here):
+    (here / "a.svm").write_text("\n".join(MADE["SVMLIGHT"]))
+    model = hingeline.load(HERE / "models-v1" / "file-machine.model")
+    model.write_predictions("a.svm", "out")
+    assert np.loadtxt("out").tolist() == model.predict("a.svm").tolist()
 
 
 def test_an_impossible_parameter_of_a_fitted_map_is_named():
@@ -95,7 +113,7 @@ def test_an_impossible_parameter_of_a_fitted_map_is_named():
 
 
 def test_no_words_are_sought_in_a_column_of_numbers(here):
-    (here / "a.csv").write_text("\n".join(runpy.run_path(HERE / "models-v1" / "make.py")["CSV"]))
+    (here / "a.csv").write_text("\n".join(MADE["CSV"]))
     model = load_with("reader columns 0 hashes", True)
     assert model.inspect("a.csv", top=99) == load_with("reader columns 0 full", True).inspect(
         "a.csv", top=99

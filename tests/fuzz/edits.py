@@ -1,6 +1,6 @@
 """A fuzzer's input as edits to a file's parts. Bytes at random would seldom leave it readable."""
 
-import copy
+import pickle
 import struct
 from contextlib import suppress
 
@@ -15,6 +15,10 @@ OTHERS = (None, True, False, "", "a", "\ud800", [], [0], [[]], {}, {"a": 1})
 
 def pick(choices, number):
     return choices[number % len(choices)]
+
+
+def _copy(value):
+    return pickle.loads(pickle.dumps(value))  # several times as fast as deepcopy
 
 
 def parse(data):
@@ -46,7 +50,7 @@ def _edit_json(content, how, where, number):
     elif how == 1 and type(parent[key]) in (int, float):
         parent[key] += number % 9 - 4
     else:
-        parent[key] = copy.deepcopy(pick(alike if how < 3 else NUMBERS + REALS + OTHERS, number))
+        parent[key] = _copy(pick(alike if how < 3 else NUMBERS + REALS + OTHERS, number))
 
 
 def _edited_array(array, how, number):
@@ -66,7 +70,7 @@ def _edited_array(array, how, number):
 
 def edited(content, arrays, edits):
     """Copies of both. A description of a tensor goes on matching it."""
-    content, arrays = copy.deepcopy(content), dict(arrays)
+    content, arrays = _copy(content), dict(arrays)
     for what, where, number in edits:
         if what % 2:
             _edit_json(content, what // 2 % 5, where, number)

@@ -71,22 +71,22 @@ def is_explained(error):
     return (is_ours or "sklearn" in place) and last.line.startswith("raise ")
 
 
-def check(name, sound, parts, raw_edits=()):
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            model = load(*parts, raw_edits)
-        except ValueError as error:
-            assert str(error).startswith(str(PATH))
-            return
-        try:
-            use(name, sound[0], model)
-        except ValueError as error:
-            if not is_explained(error):
-                raise
+def check(name, sound, parts, raw_edits):
+    try:
+        model = load(*parts, raw_edits)
+    except ValueError as error:
+        assert str(error).startswith(str(PATH))
+        return
+    try:
+        use(name, sound[0], model)
+    except ValueError as error:
+        if not is_explained(error):
+            raise
 
 
 def run(data):
     number, planned = edits.parse(data)
     name, sound = edits.pick(VICTIMS, number)
-    parts = edits.edited(*sound, [edit for edit in planned if edit[0] < RAW])
-    check(name, sound, parts, [edit for edit in planned if edit[0] >= RAW])
+    with warnings.catch_warnings(action="ignore"):
+        parts = edits.edited(*sound, [edit for edit in planned if edit[0] < RAW])
+        check(name, sound, parts, [edit for edit in planned if edit[0] >= RAW])

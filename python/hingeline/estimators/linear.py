@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -26,6 +25,7 @@ from hingeline.estimators.inputs import (
 )
 from hingeline.estimators.interactions import Interactions, crossing
 from hingeline.estimators.locks import lock_of
+from hingeline.estimators.parameters import threads_of
 
 
 class Reported:
@@ -108,7 +108,7 @@ class LinearModel(BaseEstimator):
 
     def _mapped(self, batch: Batch) -> MappedRows:
         check_finite_quickly(self, batch)
-        n_threads = effective_n_jobs(self.n_jobs)
+        n_threads = threads_of(self)
         if "interactions_" in self.__dict__:
             return MappedRows(batch, crossing(self.interactions_, batch), n_threads)
         return MappedRows(batch, expansion_of(self.feature_map_, batch), n_threads)
@@ -128,7 +128,7 @@ class LinearModel(BaseEstimator):
                 if (scores := scoring.scores_by_columns(batch, *weights)) is not None:
                     return scores
             batch = by_rows(batch)
-        n_threads = 1 if batch.n_entries < FEWEST_ENTRIES else effective_n_jobs(self.n_jobs)
+        n_threads = 1 if batch.n_entries < FEWEST_ENTRIES else threads_of(self)
         try:
             if not published:
                 return scoring.scores(batch, *self._report(batch), None, n_threads)

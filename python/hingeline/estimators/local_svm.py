@@ -4,7 +4,6 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
@@ -23,7 +22,14 @@ from hingeline.estimators.kernel_model import (
     weights_by_class,
 )
 from hingeline.estimators.labels import Labels, find_classes
-from hingeline.estimators.parameters import BOOLEAN, NON_NEGATIVE, POSITIVE, integer, one_of
+from hingeline.estimators.parameters import (
+    BOOLEAN,
+    NON_NEGATIVE,
+    POSITIVE,
+    integer,
+    one_of,
+    threads_of,
+)
 from hingeline.io.saved_machines import local_state, restore_local
 
 _RULES = {
@@ -66,7 +72,7 @@ class LocalSVM(KernelModel):
 
     def _solve(self, examples: Examples) -> Choice:
         given = (None if v == "auto" else float(v) for v in (self.C, self.gamma, self.epsilon))
-        seed, n_threads = draw_seed(self.random_state), effective_n_jobs(self.n_jobs)
+        seed, n_threads = draw_seed(self.random_state), threads_of(self)
         layout = Layout(int(self.cell_size), bool(self.scale), seed, n_threads)
         self._local, used, converged = train_locally(
             examples, Choice(*given), Options(tol=float(self.tol)), layout
@@ -83,7 +89,7 @@ class LocalSVM(KernelModel):
         check_is_fitted(self)
         with self._finite():
             batch = self._read_rows(X, reset=False)
-            return self._local.scores(batch, effective_n_jobs(self.n_jobs))
+            return self._local.scores(batch, threads_of(self))
 
     def _saved_state(self) -> dict[str, Any]:
         return local_state(self._local) if hasattr(self, "_local") else {}

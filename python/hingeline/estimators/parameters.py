@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from hingeline._core import MOST_FACTORS
 from hingeline.engine.hidden import MOST_UNITS
@@ -127,6 +128,12 @@ def rules_of(cls: Any) -> tuple[dict[str, Allowed], Callable[[Any], Any]]:
     owner = next(base for base in cls.__mro__ if "_rules" in vars(base))
     names = list(inspect.signature(owner).parameters)
     return {name: (SHARED_RULES | cls._rules)[name] for name in names}, attrgetter(*names)
+
+
+def threads_of(model: Any) -> int:
+    """Prediction uses `n_jobs` too, and it may have been set since training checked it."""
+    check_parameters(type(model).__name__, {"n_jobs": SHARED_RULES["n_jobs"]}, (model.n_jobs,))
+    return effective_n_jobs(model.n_jobs)  # type: ignore[no-any-return]
 
 
 def check_parameters(owner: str, rules: Mapping[str, Allowed], values: tuple[Any, ...]) -> None:

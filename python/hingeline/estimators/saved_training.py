@@ -10,7 +10,7 @@ from scipy import sparse
 from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.engine.hidden import HiddenLearner
 from hingeline.engine.losses import Loss
-from hingeline.engine.problem import Experience, make_lanes
+from hingeline.engine.problem import Experience, Learner, make_lanes
 from hingeline.engine.scheduled import ScheduledLearner
 from hingeline.engine.settings import Objective
 from hingeline.estimators.classification import Classifier
@@ -19,7 +19,14 @@ from hingeline.estimators.online import OnlineModel
 from hingeline.estimators.regression import Regressor
 from hingeline.estimators.sampler import Sampler
 from hingeline.estimators.training import TrainedModel
-from hingeline.io.soundness import check_columns, check_learner, check_numbers, require
+from hingeline.io.soundness import (
+    check_columns,
+    check_form,
+    check_learner,
+    check_numbers,
+    require,
+    within,
+)
 
 _BY_COLUMN = ("centre", "non_zeros", "sum", "squares")
 _BY_LANE = ("lane.weight", "lane.target_mean", "lane.target_variance", "lane.squared_gradients")
@@ -56,18 +63,13 @@ def _named_experience(past: Experience) -> dict[str, Any]:
 
 def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
     """Take the state on, and refuse a model whose parts do not fit together."""
+    check_form(state, {"single_precision": bool})
     model._single_precision = bool(state["single_precision"])
     if isinstance(model, Classifier):
+        check_form(state, {"multilabel": bool})
         model._multilabel, model._counts = bool(state["multilabel"]), state["class_counts"]
-    if "adaptive" in state:
-        named = state["objective"]
-        objective = Objective(**named | {"loss": Loss(**named["loss"])})
-        check_learner(arrays := state["adaptive"], state["n_columns"])
-        kind = HiddenLearner if "layer.inputs" in arrays else AdaptiveLearner
-        model._learner = kind.from_arrays(arrays, objective, state["n_columns"], True)
-    elif "scheduled" in state:
-        check_learner(state["scheduled"], state["n_columns"])
-        model._learner = ScheduledLearner.from_arrays(state["scheduled"], state["n_columns"])
+    with within("the learner"):
+        model._learner = _learner(state)
     if not model.__sklearn_is_fitted__():
         require("n_features_in_" not in vars(model), "the weights are missing")
         return
@@ -93,7 +95,26 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
         model._rates_used = used = state["rates_used"]
         require(type(used) is int and used >= 0, "rates_used must count epochs")
     if "experience" in state:
-        model._experience = _experience(state["experience"], n_columns)
+        with within("experience"):
+            model._experience = _experience(state["experience"], n_columns)
+
+
+def _learner(state: dict[str, Any]) -> Learner | None:
+    if "adaptive" in state:
+        check_learner(arrays := state["adaptive"], state["n_columns"])
+        kind = HiddenLearner if "layer.inputs" in arrays else AdaptiveLearner
+        return kind.from_arrays(arrays, _objective(state["objective"]), state["n_columns"], True)
+    if "scheduled" in state:
+        check_learner(state["scheduled"], state["n_columns"])
+        return ScheduledLearner.from_arrays(state["scheduled"], state["n_columns"])
+    return None
+
+
+def _objective(named: dict[str, Any]) -> Objective:
+    objective = Objective(**named | {"loss": Loss(**named["loss"])})
+    sound = 0 <= objective.l1 < np.inf and 0 <= objective.l2 < np.inf
+    require(sound, "the penalties must be finite, and not negative")
+    return objective
 
 
 def _shape(model: TrainedModel) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hingeline.io.soundness import check_columns, require
+from hingeline.io.soundness import check_columns, check_form, require, within
 
 # The types that go as text: how each is written, and read.
 _AS_TEXT: dict[type, tuple[Callable[[Any], str], Callable[[str], Any]]] = {
@@ -125,7 +125,12 @@ class Decoder:
         self.tensors, self.other = tensors, other
 
     def named(self, forms: dict[str, Any]) -> dict[str, Any]:
-        return {name: self.value(form) for name, form in forms.items()}
+        check_form(forms, dict)
+        values = {}
+        for name, form in forms.items():
+            with within(name):
+                values[name] = self.value(form)
+        return values
 
     def value(self, form: Any) -> Any:
         if isinstance(form, list):
@@ -152,7 +157,8 @@ class Decoder:
         return self._sparse(form) if kind in _SPARSE else self.other(self, form)
 
     def _array(self, form: dict[str, Any]) -> np.ndarray:
-        dtype, shape = np.dtype(str(form["dtype"])), tuple(form["shape"])
+        check_form(form, {"dtype": str, "shape": list[int]})
+        dtype, shape = np.dtype(form["dtype"]), tuple(form["shape"])
         require(min(shape, default=0) >= 0, f"an array has the shape {shape}")
         if dtype.kind in "OT":
             items = self.value(form["items"])

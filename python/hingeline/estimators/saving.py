@@ -23,7 +23,15 @@ from hingeline.estimators.saved_splitters import make_splitter, splitter_paramet
 from hingeline.estimators.saved_training import restore_training, training_state
 from hingeline.estimators.saved_values import Decoder, Encoder
 from hingeline.estimators.training import TrainedModel
-from hingeline.io.soundness import UNSOUND, require
+from hingeline.io.soundness import UNSOUND, cause_of, check_form, require, within
+
+_FORM = {
+    "class": str,
+    "parameters": dict,
+    "attributes": dict,
+    "requests": dict[str, dict[str, bool | str]],
+    "output": str | None,
+}
 
 
 def pack(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -32,11 +40,13 @@ def pack(model: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:  # now, while there is still a model to mend
         unpack(content, encoder.tensors)
     except UNSOUND as error:
-        raise ValueError(f"This {type(model).__name__} cannot be saved: {error}") from error
+        name = type(model).__name__
+        raise ValueError(f"This {name} cannot be saved: {cause_of(error)}") from error
     return content, encoder.tensors
 
 
 def unpack(content: dict[str, Any], arrays: dict[str, np.ndarray]) -> BaseEstimator:
+    check_form(content, {"model": {"type": str}})
     require(content["model"]["type"] != "splitter", "a splitter is no model")
     return _decode(Decoder(arrays, _decode), content["model"])
 
@@ -95,6 +105,7 @@ def _decode(decoder: Decoder, form: dict[str, Any]) -> Any:
     if form["type"] == "splitter":
         return make_splitter(form["class"], decoder.named(form["parameters"]))
     require(form["type"] == "estimator", f"the type {form['type']!r} is unknown")
+    check_form(form, _FORM)
     cls = _class_named(form["class"])
     require(cls, f"this hingeline has no class {form['class']!r}; a newer one may")
     defaults = {name: item.default for name, item in inspect.signature(cls).parameters.items()}
@@ -115,7 +126,8 @@ def _decode(decoder: Decoder, form: dict[str, Any]) -> Any:
     if isinstance(model, TrainedModel):
         restore_training(model, decoder.named(form["training"]))
     if hasattr(model, "_restore_state"):
-        model._restore_state(decoder.named(form.get("state", {})))
+        with within("state"):
+            model._restore_state(decoder.named(form.get("state", {})))
     return model
 
 

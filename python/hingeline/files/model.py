@@ -24,6 +24,7 @@ from hingeline.io.formats import restored_reader
 from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
 from hingeline.io.rows import Reader, Rows
+from hingeline.io.soundness import check_form, within
 from hingeline.io.sources import Path, Paths, find_sources
 
 
@@ -287,7 +288,9 @@ class FileModel:
         content, arrays : dict
             As from `pack`.
         """
-        parts = content["task"] | {"goal": Goal(**content["task"]["goal"])}
+        check_form(content, soundness.FORM)
+        with within("goal"):
+            parts = content["task"] | {"goal": Goal(**content["task"]["goal"])}
         task = Task(**parts | {name: tuple(parts[name]) for name in ("classes", "values")})
         labels, slots = Labels.from_state(content["labels"]), Slots(arrays["keys"])
         own = {name: a for name, a in arrays.items() if name.split(".")[0] not in ("keys", "best")}

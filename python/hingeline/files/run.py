@@ -13,7 +13,7 @@ from hingeline.files.task import Task
 from hingeline.io import model_file
 from hingeline.io.errors import InputError
 from hingeline.io.labels import Labels
-from hingeline.io.soundness import soundly
+from hingeline.io.soundness import check_fields, soundly
 from hingeline.io.sources import Path
 
 
@@ -74,6 +74,8 @@ class Run:
             self.start_from(FileModel.unpack(content, arrays))
             self.position = Position(**content["run"]["position"])
             self.tally = Tally(**content["run"]["tally"])
+            check_fields(self.position)
+            check_fields(self.tally)
         self.best = model_file.from_section(arrays, "best")
 
     def checkpoint(self, path: Path, reading: Reading) -> None:

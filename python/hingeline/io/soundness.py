@@ -1,5 +1,6 @@
 """Checks of what a model file holds. Its checksum shows only that it is as it was written."""
 
+import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -16,7 +17,8 @@ UNSOUND = (
     ArithmeticError, AttributeError, LookupError, MemoryError, RecursionError, TypeError, ValueError
 )  # fmt: skip
 _LANES_BY_COLUMNS = ("z", "w", "root", "mean", "v", "sums")
-_NEVER_NEGATIVE = ("root", "scale", "non_zeros", "n_rows", "weight", "eta", "n_averaged")
+_NEVER_NEGATIVE = ("root", "scale", "non_zeros", "weight", "eta", "n_averaged")
+_ROW_COUNTS = ("stream.n_rows", "stream.last_snapshot", "stream.next_snapshot")
 
 
 def require(condition: Any, fault: str) -> None:
@@ -24,20 +26,62 @@ def require(condition: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
+def cause_of(error: Exception) -> str:
+    """One of UNSOUND, in words."""
+    if isinstance(error, KeyError):
+        return f"{error} is missing or unknown"
+    if isinstance(error, MemoryError):
+        return "it is too large for this machine's memory"
+    return str(error) if isinstance(error, ValueError) else f"a value is malformed ({error})"
+
+
+@contextmanager
+def within(part: str) -> Iterator[None]:
+    """Say where a fault lies."""
+    try:
+        yield
+    except UNSOUND as error:
+        raise ValueError(f"{part}: {cause_of(error)}") from error
+
+
+@contextmanager
+def soundly(path: Any) -> Iterator[None]:
+    """Around the unpacking of a file's content."""
+    try:
+        yield
+    except UNSOUND as error:
+        raise InputError(f"{path} does not hold a sound model: {cause_of(error)}") from error
+
+
 def _is_a(value: Any, kind: Any) -> bool:
     outer, inner = get_origin(kind), get_args(kind)
-    if outer is None or outer is UnionType:
+    if outer is None:
         return isinstance(value, int | np.bool_ if kind is bool else kind)
-    if not isinstance(value, outer):
+    if outer is UnionType:
+        return any(_is_a(value, one) for one in inner)
+    if outer is dict:
+        return isinstance(value, dict) and _is_a([*value.items()], list[tuple[inner]])  # type: ignore[valid-type]
+    if not isinstance(value, list | tuple):  # which are one to JSON
         return False
-    parts = (value, value.values()) if outer is dict else (value,)
-    return all(isinstance(item, of) for part, of in zip(parts, inner, strict=True) for item in part)
+    kinds = inner if outer is tuple else inner * len(value)
+    return len(kinds) == len(value) and all(map(_is_a, value, kinds))
+
+
+def check_form(value: Any, form: Any) -> None:
+    """A form is an annotation, or a dict of the forms of the members that a dict must have."""
+    kind = dict if isinstance(form, dict) else form
+    if not _is_a(value, kind):
+        name = kind.__name__ if isinstance(kind, type) else kind
+        raise ValueError(f"{reprlib.repr(value)} is not of the type {name}")
+    for member, inner in form.items() if isinstance(form, dict) else ():
+        require(member in value, f"{member!r} is missing")
+        with within(member):
+            check_form(value[member], inner)
 
 
 def check_fields(record: Any) -> None:
-    """Hold a dataclass to its annotations: classes, and unions, lists and dicts of those."""
-    for item in fields(record):
-        require(_is_a(getattr(record, item.name), item.type), f"{item.name} is of a wrong type")
+    """Hold a dataclass to its annotations."""
+    check_form(vars(record), {item.name: item.type for item in fields(record)})
 
 
 def check_columns(columns: np.ndarray, n_columns: int) -> None:
@@ -57,6 +101,7 @@ def check_numbers(name: str, array: Any, shape: tuple[int, ...]) -> np.ndarray:
 def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
     """Check what a learner's `arrays` gave, and return the number of lanes."""
     require(isinstance(n_columns, Integral) and n_columns > 0, "n_columns must be positive")
+    check_form(arrays, dict[str, np.ndarray])
     check_columns(arrays["columns"], n_columns)
     n_lanes, n_used = len(arrays["lane.intercept"]), len(arrays["columns"])
     require(n_lanes, "the training state has no lanes")
@@ -74,7 +119,8 @@ def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
             )
         if name.rpartition(".")[2] in _NEVER_NEGATIVE:
             require((array >= 0).all(), f"{name} must not be negative")
-    require(arrays.get("stream.n_rows", 0) < 2**62, "the count of rows is impossible")
+        if name in _ROW_COUNTS:
+            require(0 <= array < 2**62, f"{name} is no count of rows")
     return n_lanes
 
 
@@ -90,14 +136,8 @@ def _check_layer(layer: dict[str, np.ndarray], n_lanes: int, n_columns: int) -> 
     for names, shape in shapes.items():
         for name in names:
             check_numbers(f"layer.{name}", layer[name], shape)
-    for name in ("scale", "squares", "output_squares", "seed"):
+    for name in ("scale", "squares", "output_squares"):
         require((layer[name] >= 0).all(), f"layer.{name} must not be negative")
-
-
-@contextmanager
-def soundly(path: Any) -> Iterator[None]:
-    """Around the unpacking of a file's content."""
-    try:
-        yield
-    except UNSOUND as error:
-        raise InputError(f"{path} does not hold a sound model: {error!r}") from error
+    require(0 <= layer["dropout"] < 1, "layer.dropout must be a share")
+    seed = layer["seed"]
+    require(seed.shape == () and 0 <= seed < 2**64, "layer.seed must be one whole number")

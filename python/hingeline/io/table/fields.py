@@ -29,7 +29,9 @@ def _read(chunk: Chunk, dialect: Dialect, types: dict[int, pa.DataType]) -> list
             use_threads=False,
             block_size=max(_BLOCK_BYTES, _BYTES_BY_COLUMN * dialect.width, 2 * longest),
         ),
-        csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True, ignore_empty_lines=False),
+        csv.ParseOptions(
+            delimiter=dialect.delimiter, newlines_in_values=True, ignore_empty_lines=False
+        ),
         csv.ConvertOptions(
             include_columns=[*by_name],
             column_types=by_name,
