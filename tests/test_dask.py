@@ -377,9 +377,12 @@ def test_files_give_the_model_of_one_machine(client, here, kind, options):
     labels = write_parts(kind)
     model = train("part-*", l2=0.5, threads=1, seed=1, **options)
     expected = files.train("part-*", exact=True, l2=0.5, **options)
-    # Columns that vary only in later files may get other scales, and so another penalty.
-    rtol = 2e-2 if options == {"target": "tree"} else 1e-3
-    assert_allclose(model.summary["objective"], expected.summary["objective"], rtol)
+    scales = [
+        [(column["centre"], column["scale"]) for column in m.reader_state.get("columns", ())]
+        for m in (model, expected)
+    ]
+    assert scales[0] == scales[1]
+    assert_allclose(model.summary["objective"], expected.summary["objective"], 1e-3)
     assert model.task == expected.task and model.slots.width == expected.slots.width
     assert model.summary["rows_learnt"] == expected.summary["rows_learnt"]
     # One reader, given all the files, finds the very objective that the workers found.

@@ -102,6 +102,15 @@ def test_from_sklearn_predicts_alike_saves_and_trains_on(make, task, tmp_path):
     assert_array_equal(theirs.coef_, coef)
 
 
+def test_a_column_of_targets_is_predicted_as_one_until_the_next_fit(tmp_path):
+    theirs = linear_model.LinearRegression().fit(SCALED, y := YS["target"][:, None])
+    hingeline.save(ours := hingeline.from_sklearn(theirs), tmp_path / "model")
+    for model in ours, hingeline.load(tmp_path / "model"):
+        assert_allclose(model.predict(SCALED), theirs.predict(SCALED), strict=True)
+        assert model.partial_fit(SCALED, y.ravel()).predict(SCALED).shape == y.shape
+        assert model.fit(SCALED, y.ravel()).predict(SCALED).shape == (len(y),)
+
+
 def test_a_stream_goes_on_as_it_would_have_in_scikit_learn():
     theirs = linear_model.SGDRegressor(random_state=0).partial_fit(SCALED[:99], YS["target"][:99])
     ours = hingeline.from_sklearn(theirs)

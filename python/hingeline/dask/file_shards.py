@@ -41,17 +41,25 @@ class _Remade:
         return stack
 
 
+class Findings(NamedTuple):
+    knowledge: Knowledge
+    n_rows: int
+    n_skipped: int
+    scaled_in: dict[int, str]  # see TableReader
+
+
 class Parsed(_Remade):
     def __init__(self, paths: list[str], layout: Layout, start: Knowledge):
         self.paths, self.layout = paths, layout
         reader, labels = restored_reader(start.reader, layout), Labels.from_state(start.labels)
         feed = CachedFeed(list(map(Source, paths)), reader, labels, Passes())
         feed.open(layout, self._closed_with_it(), Display(False))
-        self.cache, self.n_skipped = feed.cache, reader.n_skipped
+        self.reader, self.cache = reader, feed.cache
         self.knowledge = Knowledge(reader.state(), labels.state())
 
-    def findings(self) -> tuple[Knowledge, int, int]:
-        return self.knowledge, self.cache.n_rows, self.n_skipped
+    def findings(self) -> Findings:
+        scaled_in = getattr(self.reader, "scaled_in", {})
+        return Findings(self.knowledge, self.cache.n_rows, self.reader.n_skipped, scaled_in)
 
     def agreeing(self, agreed: Knowledge) -> "Parsed":
         again = self.knowledge.contradicts(agreed)

@@ -11,7 +11,7 @@ from distributed import Client, get_client
 from scipy import sparse
 
 from hingeline._core import Batch
-from hingeline.dask.file_shards import Keyed, Parsed, joint_stock
+from hingeline.dask.file_shards import Findings, Keyed, Parsed, joint_stock
 from hingeline.dask.workers import Workers
 from hingeline.engine import cluster
 from hingeline.engine.problem import Problem
@@ -87,7 +87,8 @@ def train(
         shares = _dealt(sources, workers.threads(), passes.threads)
         display.say(f"Reading {len(sources):,} files, in {len(shares):,} shards.")
         workers.settle(Parsed, [(home, (own, layout, start)) for home, own in shares])
-        agreed, heights, n_skipped = _agree(workers, start)
+        agreed, findings = _agree(workers, start, sources)
+        heights, n_skipped = [f.n_rows for f in findings], sum(f.n_skipped for f in findings)
 
         reader, labels = restored_reader(agreed.reader, layout), Labels.from_state(agreed.labels)
         feed = CachedFeed(sources, reader, labels, passes)
@@ -132,14 +133,32 @@ def _dealt(
     return shares
 
 
-def _agree(workers: Workers, agreed: Knowledge) -> tuple[Knowledge, tuple[int, ...], int]:
-    """Also each shard's count of rows, and the count of skipped lines."""
+def _agree(
+    workers: Workers, agreed: Knowledge, sources: list[Source]
+) -> tuple[Knowledge, list[Findings]]:
+    paths = [os.path.abspath(source.path) for source in sources]
     while True:
-        known, heights, skipped = zip(*workers.ask(Parsed.findings), strict=True)
-        agreed = agreed.joined_by(list(known))
+        findings = workers.ask(Parsed.findings)
+        known = [found.knowledge for found in findings]
+        agreed = agreed.joined_by(known)
+        _take_first_scales(agreed, findings, paths)
         if not any(own.contradicts(agreed) for own in known):
-            return agreed, heights, sum(skipped)
+            return agreed, findings
         workers.advance(Parsed.agreeing, dict.fromkeys(range(len(known)), (agreed,)))
+
+
+def _take_first_scales(agreed: Knowledge, findings: list[Findings], paths: list[str]) -> None:
+    """Those of the first file in which each column varies, as on one machine."""
+    ranks = {path: rank for rank, path in enumerate(paths)}
+    for place, column in enumerate(agreed.reader.get("columns", ())):
+        scaled = {
+            ranks[found.scaled_in[place]]: own
+            for found in findings
+            if place in found.scaled_in
+            and (own := found.knowledge.reader["columns"][place])["kind"] == column["kind"]
+        }
+        if scaled:
+            column |= {name: scaled[min(scaled)][name] for name in ("centre", "scale")}
 
 
 def _one_row(task: Task, labels: Labels, width: int) -> Batch:

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from hingeline._core import Batch
 from hingeline.engine.losses import Loss, make_loss
-from hingeline.engine.problem import make_lanes
+from hingeline.engine.problem import Fit, make_lanes
 from hingeline.estimators import randomness
 from hingeline.estimators.inputs import finite_doubles, read_outputs
 from hingeline.estimators.linear import Reported
@@ -38,7 +38,7 @@ class Regressor(RegressorMixin, TrainedModel):
         scores = self._scores(X)
         if self._has_log_link():
             np.exp(scores, out=scores)
-        return scores.ravel() if scores.shape[1] == 1 else scores
+        return scores.ravel() if scores.shape[1] == 1 and self._flat_coef else scores
 
     def _has_log_link(self) -> bool:
         return self.loss == "poisson" if self._log_link is None else self._log_link
@@ -61,6 +61,10 @@ class Regressor(RegressorMixin, TrainedModel):
         if self._log_link and y.min() < 0:
             raise ValueError(f"loss='poisson' needs y >= 0, but y has the value {y.min()}.")
         return y
+
+    def _adopt(self, fit: Fit, batch: Batch) -> None:
+        self.__dict__.pop("_flat_coef", None)  # as from_sklearn may have set it
+        super()._adopt(fit, batch)
 
     def _deviance(self) -> Loss:
         # R2 would choose the epoch nearest to the mean, which these two do not aim at.

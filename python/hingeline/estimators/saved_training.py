@@ -39,6 +39,7 @@ def training_state(model: TrainedModel) -> dict[str, Any]:
     if isinstance(model, Regressor):
         n_targets = None if model._lanes is None else len(model._lanes)
         state |= {"n_targets": n_targets, "log_link": model._log_link}
+        state |= {} if model._flat_coef else {"keeps_column": True}
     learner = model._learner
     if isinstance(learner, AdaptiveLearner):
         state |= {"adaptive": learner.arrays(), "objective": asdict(learner.objective)}
@@ -80,6 +81,8 @@ def restore_training(model: TrainedModel, state: dict[str, Any]) -> None:
         require(state["n_targets"] in (None, n_lanes), "the weights do not match the targets")
         model._lanes = state["n_targets"] and make_lanes(range(n_lanes))
         model._log_link = None if state["log_link"] is None else bool(state["log_link"])
+        if state.get("keeps_column"):
+            model._flat_coef = False
     require(model._has_lanes(n_lanes), "the weights do not match the outputs")
     n_features = vars(model).get("n_features_in_", n_columns)
     if "interactions_" in vars(model):

@@ -14,7 +14,7 @@ from hingeline.io.formats import DEFAULT_BITS
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout
 from hingeline.io.rows import Rows
-from hingeline.io.sources import Source
+from hingeline.io.sources import Path, Source
 from hingeline.io.table import opening, schema
 from hingeline.io.table.blocks import Table, folded
 from hingeline.io.table.dialects import Expected
@@ -46,6 +46,7 @@ class TableReader:
         self.has_target = False  # of the last table
         # If not None, the names of the hashed keys in the last rows.
         self.words: dict[int, tuple[str, str]] | None = None
+        self.scaled_in: dict[int, Path] = {}  # by column, the first file after which it had a scale
         self._notes: list[str] = []
 
     @classmethod
@@ -129,6 +130,8 @@ class TableReader:
                 rows.done = (before + rows.done * source.size) / total
                 yield rows
             before += source.size
+            scaled = (place for place, column in enumerate(self.columns) if column.scale)
+            self.scaled_in = dict.fromkeys(scaled, source.path) | self.scaled_in
 
     def read_data(self, data: Any, labels: Labels | None) -> Iterator[Rows]:
         self.n_skipped, scan = 0, self._scan(FrameTable(data), labels, False)
