@@ -106,6 +106,13 @@ def test_a_kernel_machine_of_three_classes_writes_its_predictions(here):
     assert np.loadtxt("out").tolist() == model.predict("a.svm").tolist()
 
 
+def test_scores_that_overflow_are_named(here):
+    (here / "a.svm").write_text("\n".join(MADE["SVMLIGHT"]))
+    model = hingeline.files.train("a.svm", ksvm=True, kernel="poly", degree=9)
+    with pytest.raises(ValueError, match="scores overflowed"):
+        model.predict(np.full((1, 6), 1e38))
+
+
 def test_an_impossible_parameter_of_a_fitted_map_is_named():
     fitted = hingeline.Nystroem(n_components=2).fit(np.eye(2))
     with pytest.raises(ValueError, match="kernel_params"):

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 EDIT = struct.Struct("<BHH")  # what to do, where, and a number to do it with
-MOST_EDITS = 6
+LONGEST = 1 + 4 * EDIT.size  # with more edits, nearly all files are refused
 NUMBERS = (0, 1, -1, 2, 3, 31, 64, 2**16, 2**31 - 1, 2**31, 2**40, 2**63 - 1, -(2**63), 2**70)
 REALS = (0.0, 0.5, -1.0, 5e-324, 1e-300, 1e38, 1e300, -1e308, np.inf, -np.inf, np.nan)
 OTHERS = (None, True, False, "", "a", "\ud800", [], [0], [[]], {}, {"a": 1})
@@ -23,7 +23,7 @@ def _copy(value):
 
 def parse(data):
     """The number of the file to edit, and the edits."""
-    edits = data[1 : 1 + MOST_EDITS * EDIT.size]
+    edits = data[1 : LONGEST]
     return sum(data[:1]), list(EDIT.iter_unpack(edits[: len(edits) - len(edits) % EDIT.size]))
 
 

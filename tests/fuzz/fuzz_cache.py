@@ -3,7 +3,6 @@
 import json
 import runpy
 import warnings
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,8 +11,8 @@ from unittest import mock
 
 import edits
 import numpy as np
+from verdicts import explained
 
-from hingeline._core import NotFinite
 from hingeline.files import train
 from hingeline.io import cache as caches
 
@@ -81,5 +80,5 @@ def run(data):
             forged.blocks = with_checksums(arrays["blocks"], body, sound["data"].itemsize)
             forged.dtype, forged.notes = SimpleNamespace(str=about.get("dtype")), about.get("notes")
             forged.seal(key)
-        with suppress(ValueError, NotFinite):
+        with explained():
             use(*victim)

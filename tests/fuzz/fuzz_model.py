@@ -3,13 +3,13 @@
 import json
 import os
 import runpy
-import traceback
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
 import edits
+from verdicts import explained
 
 import hingeline
 from hingeline.estimators.saving import pack
@@ -63,25 +63,14 @@ def use(name, content, model):
     pack(model)
 
 
-def is_explained(error):
-    """Raised on purpose, in plain words: a model can be sound and yet not suit these rows."""
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    place = Path(last.filename).parts
-    is_ours = "hingeline" in place and place[-1] != "soundness.py"
-    return (is_ours or "sklearn" in place) and last.line.startswith("raise ")
-
-
 def check(name, sound, parts, raw_edits):
     try:
         model = load(*parts, raw_edits)
     except ValueError as error:
         assert str(error).startswith(str(PATH))
         return
-    try:
+    with explained():
         use(name, sound[0], model)
-    except ValueError as error:
-        if not is_explained(error):
-            raise
 
 
 def run(data):

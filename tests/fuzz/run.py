@@ -60,7 +60,8 @@ def main(target, *options):
     for item in gc.get_objects():
         if type(item) is FunctionType and str(item.__module__).startswith("hingeline."):
             atheris.instrument_func(item)
-    atheris.Setup([__file__, *arguments(folder, seeds, options)], harness.run)
+    lengths = "-len_control=0", f"-max_len={import_module('edits').LONGEST}"
+    atheris.Setup([__file__, *arguments(folder, seeds, (*lengths, *options))], harness.run)
     atheris.Fuzz()
 
 

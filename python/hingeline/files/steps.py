@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hingeline._core import Batch
+from hingeline._core import Batch, NotFinite
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.features.slots import Slots
 from hingeline.files.crossing import Crosses, crosses_for
@@ -55,7 +55,10 @@ def scored(
 ) -> Iterator[tuple[Rows, np.ndarray]]:
     for batch in batches:
         for rows, *_ in pieces(batch, None, task, crosses_for(task.goal, reader)):
-            scores = scorer(Batch(slots.find(rows), True))
+            try:
+                scores = scorer(Batch(slots.find(rows), True))
+            except NotFinite:
+                raise InputError("The scores overflowed: values are extreme in size.") from None
             yield rows, scores if rows.base is None else scores + rows.base[:, None]
 
 
