@@ -102,9 +102,11 @@ def test_a_shard_comes_back_whole_from_any_byte_of_a_file(layout):
         odd = [memoryview(bytearray(b" " + bytes(buffer)))[1:] for buffer in buffers]
         return pickle.loads(message, buffers=odd)
 
-    problem = MODELS[4], layout(X), make_targets(X, 2), [400], make_weights(len(X))
+    model = LinearSVC(max_iter=4)  # whose duality gap asks the shards for more than sweeps
+    problem = model, layout(X), make_targets(X, 2), [400], make_weights(len(X))
     fit, expected = before_each_call(in_shards(*problem), spilled).fit(), in_shards(*problem).fit()
     assert (fit.weights.coef == expected.weights.coef).all()
+    assert fit.duality_gap == expected.duality_gap > 0
 
 
 def test_shards_that_never_keep_their_duals_are_an_error():

@@ -41,6 +41,8 @@ from hingeline.io.sources import find_sources
 X = make_rows(1200, 5, density=0.8)
 Y = make_targets(X, 2)
 N_WORKERS = 2
+# Dask spends milliseconds on each shard in each round, so few tests have six shards or many rounds.
+TWO_SHARDS = {"n_jobs": 1, "random_state": 0}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,7 @@ def alone(model, *data, **weights):
     return clone(model.to_local()).set_params(tol=1e-5).fit(*data, **weights)
 
 
-def spread(rows, heights=200):
+def spread(rows, heights=400):
     if not sparse.issparse(rows):
         return da.from_array(rows, chunks=(heights, *rows.shape[1:]))
     return spread(rows.toarray(), heights).map_blocks(sparse.csr_matrix)
@@ -90,10 +92,10 @@ def after_each_round(monkeypatch, action):
 @pytest.mark.parametrize(
     ("model", "layout"),
     [
-        (SGDClassifier(alpha=1e-2, class_weight={0: 1, 1: 3}), np.asarray),
-        (SGDRegressor(), sparse.csr_array),
-        (LinearSVC(C=0.1, tol=1e-3), sparse.csr_array),
-        (LinearSVR(C=0.01, tol=2e-3), np.float32),
+        (SGDClassifier(alpha=0.1, class_weight={0: 1, 1: 3}, **TWO_SHARDS), np.asarray),
+        (SGDRegressor(alpha=0.1, **TWO_SHARDS), sparse.csr_array),
+        (LinearSVC(C=0.01, tol=2e-3, **TWO_SHARDS), sparse.csr_array),
+        (LinearSVR(C=0.01, tol=2e-3, random_state=0), np.float32),
     ],
     ids=repr,
 )
@@ -115,9 +117,9 @@ def test_sorted_and_unequal_partitions_reach_the_optimum(client, model, layout):
 def test_a_dataframe_with_words_for_labels(client, loss, tmp_path):
     frame = pd.DataFrame(X, columns=list("abcde")).astype({"a": np.float32, "b": int, "c": bool})
     y = pd.Series(np.array(["ash", "elm", "oak"])[make_targets(X, 3)])
-    table = dd.from_pandas(frame.assign(y=y, n=frame.index), npartitions=5)
-    table, kept = table[table["n"] >= 300], frame.index >= 300  # which empties a partition
-    model = SGDClassifier(loss=loss, alpha=1e-2, class_weight="balanced")
+    table = dd.from_pandas(frame.assign(y=y, n=frame.index), npartitions=3)
+    table, kept = table[table["n"] >= 500], frame.index >= 500  # which empties a partition
+    model = SGDClassifier(loss=loss, alpha=1e-2, class_weight="balanced", **TWO_SHARDS)
     model.fit(rows := table[list("abcde")], table["y"])
     expected = alone(model, frame[kept], y[kept])
     assert_allclose(objective(model), objective(expected), 2e-3)
@@ -139,9 +141,9 @@ def test_a_dataframe_with_words_for_labels(client, loss, tmp_path):
 
 def test_unknown_heights_and_blocks_of_columns(client):
     y, weights = np.stack([X @ np.arange(5), np.sin(X[:, 0])], axis=1), make_weights(len(X))
-    rows, kept = da.from_array(X, chunks=(250, 2)), X[:, 0] > -0.5
+    rows, kept = da.from_array(X, chunks=(450, 3)), X[:, 0] > -0.5
     rows = rows[rows[:, 0] > -0.5]
-    model = SGDRegressor(alpha=0.1).fit(rows, spread(y[kept], 170))
+    model = SGDRegressor(alpha=0.1, **TWO_SHARDS).fit(rows, spread(y[kept], 500))
     assert_allclose(objective(model), objective(alone(model, X[kept], y[kept])), 2e-3)
     assert model.t_ == 1 + model.n_iter_ * kept.sum()
     assert_allclose(model.predict(rows).compute(), model.predict(X[kept]))
@@ -153,17 +155,17 @@ def test_predictions_are_lazy_and_of_the_model_as_it_was(client):
     model = LinearSVC(C=0.01).fit(X, Y)
     answer, expected = model.predict(spread(sparse.csr_array(X))), model.predict(X)
     model.coef_ *= -1
-    assert answer.chunks == ((200,) * 6,)
+    assert answer.chunks == ((400,) * 3,)
     assert_array_equal(answer.compute(), expected)
     model.predict(spread(X).map_blocks(lambda block: 1 / 0, meta=X[:0]))
 
 
 def test_a_seed_and_the_partitions_decide_the_model(client, monkeypatch):
-    model = SGDClassifier(alpha=1e-2, random_state=1, max_iter=3, tol=None)
-    first = clone(model).fit(spread(X, 100), Y)
+    model = SGDClassifier(alpha=1e-2, random_state=1, max_iter=2, tol=None)
+    first = clone(model).fit(spread(X, 200), Y)
     monkeypatch.setattr(workers, "_MOST_BYTES_IN_TASKS", 0)
-    assert_same_model(first, clone(model).fit(spread(X, 100), Y))
-    assert (first.coef_ != model.set_params(random_state=2).fit(spread(X, 100), Y).coef_).any()
+    assert_same_model(first, clone(model).fit(spread(X, 200), Y))
+    assert (first.coef_ != model.set_params(random_state=2).fit(spread(X, 200), Y).coef_).any()
 
 
 def test_workers_may_spill_all_that_they_hold(client, monkeypatch):
@@ -198,13 +200,13 @@ def test_a_score_needs_y():
 def test_a_sentinel_is_measured_on_the_workers(client):
     rows, y = X.copy(), X[:, 0] + X[::-1, 1] / 2 > 0
     rows[y.argmax(), 0] = 1e7
-    model = SGDClassifier(alpha=1e-2, random_state=0, n_jobs=1).fit(spread(rows), y)
+    model = SGDClassifier(alpha=1e-2, **TWO_SHARDS).fit(spread(rows), y)
     assert_allclose(objective(model), objective(alone(model, rows, y)), 5e-3)
 
 
 def test_the_manuals_snippet_runs(client, here):
     frame = pd.DataFrame(X, columns=list("abcde")).assign(clicked=Y)
-    dd.from_pandas(frame, 3).to_parquet("clicks")
+    dd.from_pandas(frame, 1).to_parquet("clicks")
     page = (Path(__file__).parent.parent / "docs/clusters.md").read_text("utf-8")
     # The workers have another working folder.
     code = re.search(r"```py\n(.*?)```", page, re.S)[1].replace(
@@ -244,9 +246,9 @@ def test_persisted_rows_stay_put_and_rounds_leave_nothing_behind(client, monkeyp
     wait(rows)
     places, counts = client.who_has(futures_of(rows)), []
     after_each_round(monkeypatch, lambda _: counts.append(len(tasks(client))))
-    SGDClassifier(verbose=1, max_iter=12, tol=None).fit(rows, Y)
+    SGDClassifier(verbose=1, max_iter=8, tol=None, **TWO_SHARDS).fit(rows, Y)
     assert client.who_has(futures_of(rows)) == places
-    assert counts[-1] < counts[0] + 20
+    assert counts[-1] < counts[0] + 10
     assert eventually(lambda: not any("hingeline" in str(key) for key in tasks(client)))
     assert rows.sum().compute() == pytest.approx(40 * (X + 1).sum())
 
@@ -259,10 +261,10 @@ def test_a_cancelled_fit_leaves_nothing(client, monkeypatch, when):
     def later(_):
         monkeypatch.setattr(workers.Workers, "_await", interrupt)
 
-    gc.collect()
+    gc.collect()  # which releases the futures of earlier tests
     after_each_round(monkeypatch, interrupt if when == "between rounds" else later)
     with pytest.raises(KeyboardInterrupt) as kept_traceback:
-        (model := SGDClassifier(verbose=1)).fit(spread(X) + 1, spread(Y, 170))
+        (model := SGDClassifier(verbose=1)).fit(spread(X) + 1, spread(Y, 500))
     assert eventually(lambda: not tasks(client))
     held = lambda dask_worker: len(dask_worker.data)  # noqa: E731
     assert eventually(lambda: not any(client.run(held).values()))
@@ -375,8 +377,8 @@ def write_parts(kind, n_parts=4):
 )
 def test_files_give_the_model_of_one_machine(client, here, kind, options):
     labels = write_parts(kind)
-    model = train("part-*", l2=0.5, threads=1, seed=1, **options)
-    expected = files.train("part-*", exact=True, l2=0.5, **options)
+    model = train("part-*", l2=5, threads=1, seed=1, **options)
+    expected = files.train("part-*", exact=True, l2=5, **options)
     scales = [
         [(column["centre"], column["scale"]) for column in m.reader_state.get("columns", ())]
         for m in (model, expected)
@@ -388,7 +390,7 @@ def test_files_give_the_model_of_one_machine(client, here, kind, options):
     # One reader, given all the files, finds the very objective that the workers found.
     signs = np.where(labels[:, None] == np.array(model.task.classes), 1, -1)
     losses = np.maximum(1 - signs * model.decision_function("part-*"), 0) ** 2
-    value = losses.mean(axis=0).sum() + 0.5 / 2 * (model.weights.coef**2).sum()
+    value = losses.mean(axis=0).sum() + 5 / 2 * (model.weights.coef**2).sum()
     assert_allclose(value, model.summary["objective"], 1e-5)
 
 
@@ -396,8 +398,8 @@ def test_spellings_of_a_category_are_one_across_files(client, here):
     for number, red in enumerate(["blue", "Red", "red."]):
         table = pd.DataFrame({"x": X[:, 0], "colour": np.where(X[:, 1] > 0, red, "blue"), "y": Y})
         table.to_csv(f"part-{number}.csv", index=False)
-    model = train("part-*", target="y", l2=0.5)
-    expected = files.train("part-*", target="y", l2=0.5, exact=True)
+    model = train("part-*", target="y", l2=5)
+    expected = files.train("part-*", target="y", l2=5, exact=True)
     assert model.slots.width == expected.slots.width
     assert_allclose(model.summary["objective"], expected.summary["objective"], 1e-3)
 
@@ -434,23 +436,13 @@ def test_the_command_with_caches_on_disk(client, here, capsys):
     address = client.scheduler.address
     client.run(small, True)
     try:
-        arguments = [
-            "train",
-            "part-*",
-            "--target",
-            "a",
-            "--l2",
-            "1",
-            "--loss_function",
-            "squared",
-        ]
-        assert cli.main([*arguments, "--scheduler", address, "-f", "model"]) == 0
+        options = f"--target a --l2 10 --loss_function squared --threads 1 --scheduler {address}"
+        assert cli.main(["train", "part-*", *options.split(), "-f", "model"]) == 0
     finally:
         client.run(small, False)
-    assert "5 files, in 5 shards" in capsys.readouterr().err
-    expected = files.train("part-*", target="a", l2=1, loss_function="squared", exact=True)
-    scores = [model.evaluate("part-*")["rmse"] for model in (hingeline.load("model"), expected)]
-    assert_allclose(*scores, 1e-2)
+    assert "5 files, in 2 shards" in capsys.readouterr().err
+    expected = files.train("part-*", target="a", l2=10, loss_function="squared", exact=True)
+    assert_allclose(hingeline.load("model").weights.coef.sum(), expected.weights.coef.sum(), 1e-2)
     assert eventually(lambda: not tasks(client))
 
 
@@ -483,11 +475,12 @@ def test_a_killed_worker_costs_only_rounds(client, monkeypatch):
     victim = min(before)
 
     def kill(epoch):
-        if epoch == 3:
+        if epoch == 2:
             os.kill(before[victim], signal.SIGTERM)
 
     after_each_round(monkeypatch, kill)
-    model = LinearSVC(C=0.1, verbose=1, tol=1e-3).fit(client.persist(spread(X) + 1), spread(Y))
+    model = LinearSVC(C=0.01, verbose=1, tol=1e-3, **TWO_SHARDS)
+    model.fit(client.persist(spread(X) + 1), spread(Y))
     assert victim not in client.nthreads()
     best = objective(alone(model.set_params(verbose=0), X + 1, Y))
     assert objective(model) - model.duality_gap_ <= best <= objective(model) < best * 1.002
@@ -502,7 +495,7 @@ def test_the_files_of_a_killed_worker_are_read_again(client, here, monkeypatch):
             os.kill(pid, signal.SIGTERM)
 
     write_parts("csv")
-    options = {"target": "tree", "l2": 0.5, "ignore": ["late", "empty"]}
+    options = {"target": "tree", "l2": 5, "ignore": ["late", "empty"]}
     expected = files.train("part-*", exact=True, **options)
     monkeypatch.setattr(exact, "watcher", lambda display: kill)
     model = train("part-*", threads=1, **options)

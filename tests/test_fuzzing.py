@@ -45,7 +45,9 @@ def test_the_readers_pass_their_seeds(target, monkeypatch):
 def load_with(place, value, name="file-table"):
     """An old model, with one tensor or one value of its content replaced."""
     content, arrays = model_file.read(HERE / "models-v1" / f"{name}.model")
-    if place in arrays:
+    if place in arrays and value is None:
+        del arrays[place]
+    elif place in arrays:
         arrays[place] = np.asarray(value)
     else:
         *path, last = (int(word) if word.isdigit() else word for word in place.split())
@@ -73,6 +75,8 @@ def load_with(place, value, name="file-table"):
         ("file-table", "task values", [], "must have a finite value"),
         ("file-table", "task goal", None, "task: goal: None is not of the type dict"),
         ("file-table", "summary", {}, "summary: 'rows_key' is missing"),
+        ("file-vw", "task goal log_target", [], "log_target: [] is not"),
+        ("file-vw", "learner.stream.is_compact", None, "'stream.is_compact' is missing"),
         ("file-exact", "task values 0", 1.5, "do not match the labels"),
         ("file-crossed", "task classes", "a", "task: classes: 'a' is not"),
         ("file-crossed", "reader format", "a", "format is unknown"),

@@ -19,7 +19,6 @@ from scipy import sparse
 
 import hingeline
 from hingeline import SGDClassifier, SGDOneClassSVM, SGDRanker, SGDRegressor
-from hingeline._core import NotFinite
 from hingeline.estimators.saving import pack
 from hingeline.io import model_file
 
@@ -155,18 +154,20 @@ VICTIMS = {
 }
 
 
-def assert_refused_or_harmless(forged, uses, monkeypatch, tolerated=()):
+def assert_refused_or_harmless(forged, uses, monkeypatch):
     """Any other error than ValueError, or a crash, fails the test."""
     forged, n_refused = list(forged), 0
     for parts in forged:
-        monkeypatch.setattr(model_file, "read", lambda path, parts=parts: copy.deepcopy(parts))
+        monkeypatch.setattr(
+            model_file, "read", lambda path, parts=parts: pickle.loads(pickle.dumps(parts))
+        )
         try:
             loaded = hingeline.load("model")
         except ValueError:
             n_refused += 1
             continue
         for use in uses:
-            with suppress(ValueError, *tolerated):
+            with suppress(ValueError):
                 assert len(use(loaded)) == len(Y)
     assert len(forged) / 2 < n_refused < len(forged)
 
@@ -187,8 +188,7 @@ def test_inconsistent_file_models(monkeypatch):
         lambda model: model.predict(X),
         lambda model: hingeline.files.train("rows.svm", model=model, passes=1).predict(X),
     )
-    # A state of finite numbers can still be so absurd that training on overflows.
-    assert_refused_or_harmless(forgeries(*model_file.read("model")), uses, monkeypatch, [NotFinite])
+    assert_refused_or_harmless(forgeries(*model_file.read("model")), uses, monkeypatch)
 
 
 @pytest.mark.parametrize("step", ["fsync", "replace"])

@@ -99,11 +99,16 @@ for rule, given in RULES.items():
         )
 
 
-@pytest.mark.parametrize("rows", [X, sparse.csr_array(X), X.astype("f4")], ids=["f8", "csr", "f4"])
-@pytest.mark.parametrize("start", ["fit", "partial_fit", "read", "edited"])
+STARTS = ["fit", "partial_fit", "read", "edited"]
+LAYOUTS = [X, sparse.csr_array(X), X.astype("f4")]
+
+
+@pytest.mark.parametrize("start", STARTS)
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_training_goes_on_as_if_never_stopped(learner, start, rows, reloaded):
+def test_training_goes_on_as_if_never_stopped(learner, start, reloaded):
     make, y = LEARNERS[learner]
+    # Each learner meets each layout, and so does each start.
+    rows = LAYOUTS[([*LEARNERS].index(learner) + STARTS.index(start)) % len(LAYOUTS)]
     model = make().set_params(random_state=np.random.RandomState(0))
     model.fit(rows[:70], y[:70]) if start == "fit" else stream(model, rows[:70], y[:70], 25)
     if start in ("read", "edited"):

@@ -154,6 +154,13 @@ def test_stopping_early_does_not_abort_the_process():
         assert (process.wait(), process.stderr.read()) == (141, b"")
 
 
+def test_quoted_breaks_and_zero_bytes_across_arrows_blocks():
+    text = "x,note,label\n" + "1,plain,a\n" * 200
+    text += "".join(f'{k},"a\0{"b" * (k % 23)}\n\0""c,",b\n' for k in range(2, 25_000))
+    rows = read(write(text), ignore=["note"])[1]
+    assert [row["x"] for _, row in rows[200:]] == list(range(2, 25_000))
+
+
 # ---- Headers ----
 
 WORDS = "ham\tsee you at the usual place\nspam\twin a big prize now friend\n" * 5
@@ -280,6 +287,14 @@ class TestLate:
         with pytest.raises(InputError, match="line 1002: '{\"x\": ' is not a JSON object"):
             rows_of(text + '{"x": \n')
         assert read(write(text + "[1]\n"), skip_bad_lines=True)[0].n_skipped == 1
+
+    def test_a_number_in_hexadecimal_is_none(self):
+        with pytest.raises(InputError, match="line 3002: '0x1F'"):
+            rows_of("x,label\n" + "1,a\n2,b\n" * 1500 + "0x1F,a\n")
+
+    def test_a_json_key_may_hold_anything(self):
+        rows = rows_of('{"a\\u0000\'/~": 2, "label": "a"}\n{"a\\u0000\'/~": 3, "label": "b"}\n')
+        assert rows[1] == ("b", {"a\0'/~": 3})
 
     def test_rows_longer_than_a_block(self, monkeypatch):
         text = "t,label\n" + '"' + "word\n" * 4000 + '",a\nb c,b\n'

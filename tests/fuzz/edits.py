@@ -23,7 +23,7 @@ def _copy(value):
 
 def parse(data):
     """The number of the file to edit, and the edits."""
-    edits = data[1 : LONGEST]
+    edits = data[1:LONGEST]
     return sum(data[:1]), list(EDIT.iter_unpack(edits[: len(edits) - len(edits) % EDIT.size]))
 
 

@@ -56,7 +56,8 @@ def use(name, content, model):
         model.classes_  # noqa: B018
         train(path, model=model, shuffle=False, threads=1).pack()
         return
-    MADE["CASES"][name][1](model)
+    if type(model).__name__ == content["model"]["class"]:  # or else a part has replaced the whole
+        MADE["CASES"][name][1](model)
     for attribute in dir(model):
         if attribute.endswith("_") and not attribute.startswith("_"):
             getattr(model, attribute, None)

@@ -11,7 +11,7 @@ from dask import array as da
 from distributed import Future, futures_of
 from scipy import sparse
 
-from hingeline.dask.workers import Workers
+from hingeline.dask.workers import Workers, release
 
 
 def in_rows(collection: Any) -> Any:
@@ -127,5 +127,4 @@ def gather_shards(
         jobs = [(home, [[partitions[k] for k in numbers]]) for home, numbers in shards]
         workers.settle(make, jobs, dropping=held)
     finally:
-        for future in held:
-            future.release()
+        release(held)

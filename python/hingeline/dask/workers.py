@@ -26,7 +26,7 @@ def _merge(merge: Callable[[Any], Any], *parts: Any) -> Any:
     return merge(parts)
 
 
-def _release(futures: Iterable[Future]) -> None:
+def release(futures: Iterable[Future]) -> None:
     for future in futures:
         future.release()
 
@@ -44,7 +44,7 @@ class Workers(ExitStack):
         self._keys = map(f"{uuid4().hex}-{{}}".format, count())
 
     def __enter__(self) -> Self:
-        self.callback(lambda: _release(self.residents))
+        self.callback(lambda: release(self.residents))
         return self
 
     def threads(self) -> dict[str, int]:
@@ -69,7 +69,7 @@ class Workers(ExitStack):
             self.submit("shard", make, *values, workers=home, allow_other_workers=True)
             for home, values in jobs
         ]
-        _release(old)
+        release(old)
         self.homes = self.locate(self.residents)
 
     def advance(self, make: Callable[..., Any], values: dict[int, Sequence[Any]]) -> None:
@@ -110,7 +110,7 @@ class Workers(ExitStack):
             except CancelledError:  # the message, or some rows, went down with a worker
                 results, self.homes = None, self.locate(self.residents)
             finally:
-                _release(made)
+                release(made)
             if results is not None:
                 return results
 

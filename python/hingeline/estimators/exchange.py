@@ -155,7 +155,7 @@ def from_sklearn(model: BaseEstimator) -> Any:
     _copy_attributes(model, copy, (*_INPUT, "classes_", "coef_", "intercept_", "offset_"))
     if isinstance(model, tuple(_STAND_INS)):
         copy.intercept_ = copy._public_weights().intercept
-        if isinstance(copy, Regressor) and model.coef_.shape[:-1] == (1,):  # y was one column
+        if isinstance(copy, Regressor) and np.shape(copy.coef_)[:-1] == (1,):  # y was one column
             copy._flat_coef = False
     else:
         _copy_attributes(model, copy, _PROGRESS)

@@ -113,7 +113,7 @@ def _learner(state: dict[str, Any]) -> Learner | None:
     return None
 
 
-def _objective(named: dict[str, Any]) -> Objective:
+def _objective(named: Any) -> Objective:
     objective = Objective(**named | {"loss": Loss(**named["loss"])})
     sound = 0 <= objective.l1 < np.inf and 0 <= objective.l2 < np.inf
     require(sound, "the penalties must be finite, and not negative")

@@ -1,10 +1,7 @@
 """`convert`: a table as Vowpal Wabbit or svmlight text."""
 
-import os
-import re
-from collections.abc import Callable
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,18 +13,11 @@ from hingeline.files.task import Task, new_labels
 from hingeline.files.training import check_features
 from hingeline.io.atomic import check_outputs, writing
 from hingeline.io.errors import InputError
-from hingeline.io.formats import MOST_BITS, text_format
+from hingeline.io.formats import MOST_BITS, TEXT_SUFFIXES, text_format
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout
-from hingeline.io.rows import Rows
-from hingeline.io.sources import Path, Paths, find_sources
-from hingeline.io.writing import entry_lines, number_lines, side_by_side, split
+from hingeline.io.sources import Path, Paths, find_sources, suffix_of
 
-if TYPE_CHECKING:
-    from hingeline.io.table import TableReader
-
-_SVMLIGHT_NAME = re.compile(r"\.(svm|svmlight|libsvm)(\.(gz|zst|bz2|xz))?$", re.IGNORECASE)
-_UNSAFE = re.compile(r"[\x00-\x20\x7f|:%\\]|^\d+$")
 _ENTRIES_AT_ONCE = 1 << 18
 
 
@@ -71,13 +61,13 @@ def convert(
     """
     layout, features = grouped(options, Layout, Features)
     require_one_of("to", to, ("vw", "svmlight"))
-    to = to or ("svmlight" if _SVMLIGHT_NAME.search(os.fspath(output)) else "vw")
+    to = to or TEXT_SUFFIXES.get(suffix_of(output), "vw")
     sources = find_sources(paths)
     check_outputs([output], sources)
     found = layout.format or text_format(sources[0], expects_table=True)
     if found in ("vw", "svmlight"):
         raise InputError(f"convert reads tables, and {sources[0].name} is {found} text.")
-    from hingeline.io.table import TableReader
+    from hingeline.io.table import TableReader, as_text
 
     goal = Goal(task=task, log_target=log_target)
     if model is None:
@@ -104,7 +94,7 @@ def convert(
     reader = TableReader.restored(state, layout)
     reader.encoder.raw, reader.words = True, {} if to == "vw" else None
     targets, count = _Targets(decided, labels, to), 0
-    lines = _vw_lines(reader) if to == "vw" else _svmlight_lines(reader)
+    lines = as_text.vw_lines(reader) if to == "vw" else as_text.svmlight_lines(reader)
     with writing(output) as file:
         for batch in reader.read(sources, targets.evaluation.labels, learn=False):
             batch.labels, count = targets.numbers(batch.labels), count + len(batch)
@@ -112,7 +102,7 @@ def convert(
             for rows in np.array_split(np.arange(len(batch)), min(pieces, len(batch))):
                 file.write(lines(batch.take(rows)))
     with closing(Display(verbose)) as display:
-        for sentence in reader.describe()[: None if model is None else 0]:
+        for sentence in reader.describe() if model is None else ():
             display.say(sentence)
         if targets.classes:
             display.say(f"Labels: {', '.join(f'{n} is {c}' for c, n in targets.classes.items())}.")
@@ -142,54 +132,3 @@ class _Targets:
             values[known] = np.array([*self.classes.values()])[codes]
             return values
         return np.where(known, self.task.targets(values, self.evaluation.labels), np.nan)
-
-
-def _numbers(values: np.ndarray) -> list[bytes]:
-    return split(number_lines(values[:, None]))
-
-
-def _escaped(name: str) -> bytes:
-    """With %XX for what would end a name, and for a first digit that would make an index of it."""
-    return _UNSAFE.sub(lambda m: f"%{ord(m[0][0]):02X}{m[0][1:]}", name).encode()
-
-
-def _vw_lines(reader: "TableReader") -> Callable[[Rows], bytes]:
-    def spelt(column: str, part: str) -> bytes:
-        # The parts of dates and the marks of missing values are our own words.
-        return _escaped(column + (part.replace(" ", "_") if part[:1] == " " else part))
-
-    named = {key: spelt(*name) for key, name in reader.named().items()}
-
-    def lines(rows: Rows) -> bytes:
-        keys, codes = np.unique(rows.indices, return_inverse=True)
-        words = reader.words or {}
-        names = [named.get(key) or spelt(*words[key]) for key in keys.tolist()]
-        entries, valued = np.array(names, object)[codes], np.flatnonzero(rows.data != 1)
-        entries[valued] += np.array(split(number_lines(rows.data[valued, None], [b":"])), object)
-        bounds, listed = rows.indptr.tolist(), entries.tolist()
-        features = [b" ".join(listed[a:b]) for a, b in zip(bounds, bounds[1:], strict=False)]
-        heads = _numbers(np.nan_to_num(rows.labels))
-        if rows.weights is not None:
-            heads = split(side_by_side(heads, _numbers(rows.weights)))
-        for row in np.flatnonzero(np.isnan(rows.labels)).tolist():
-            heads[row] = b""
-        return side_by_side(heads, [b"|"] * len(rows), features)
-
-    return lines
-
-
-def _svmlight_lines(reader: "TableReader") -> Callable[[Rows], bytes]:
-    n_named, first_named = reader.encoder.n_named, 1 << reader.bits
-
-    def lines(rows: Rows) -> bytes:
-        if rows.weights is not None:
-            raise InputError("svmlight text has no weights. Leave out --weight, or give --to vw.")
-        if reader.has_target and np.isnan(rows.labels).any():
-            raise InputError("Some rows have no label, which svmlight text needs. Give --to vw.")
-        keys = rows.indices.astype(np.int64)
-        indices = np.where(keys >= first_named, keys - first_named, keys + n_named)
-        order = np.lexsort([indices, np.repeat(np.arange(len(rows)), np.diff(rows.indptr))])
-        entries = split(entry_lines(rows.indptr, indices[order], rows.data[order], 1))
-        return side_by_side(_numbers(np.nan_to_num(rows.labels)), entries)
-
-    return lines

@@ -71,9 +71,8 @@ def _search(model: "FileModel", reader: Reader, keys: np.ndarray, sources: list[
 def names_to_keep(
     model: "FileModel", reader: Reader, sources: list[Source], origins: Origins
 ) -> dict[int, str]:
-    keys = model.slots.keys[
-        largest(np.abs(_linear_term(model).coef).max(axis=0, initial=0), NAMES_KEPT)
-    ]
+    sizes = np.abs(_linear_term(model).coef).max(axis=0, initial=0)
+    keys = model.slots.keys[largest(sizes, NAMES_KEPT)]
     known = {key: model.names[key] for key in keys.tolist() if key in model.names}
     return _spelt(model, reader, keys, origins, sources, thorough=False) | known
 
@@ -106,11 +105,8 @@ def _hash_load(model: "FileModel", reader: Reader) -> dict[str, Any]:
 def report(model: "FileModel", reader: Reader, sources: list[Source], top: int) -> dict[str, Any]:
     task, (coef, intercept) = model.task, _linear_term(model)
     columns = [largest(weights, max(top, 0)) for weights in coef]
-    names = iter(
-        _names(
-            model, reader, model.slots.keys[np.concatenate([np.zeros(0, int), *columns])], sources
-        )
-    )
+    keys = model.slots.keys[np.concatenate([np.zeros(0, int), *columns])]
+    names, lanes = iter(_names(model, reader, keys, sources)), _lane_names(model)
     goal = asdict(task.goal)
     return {
         "input": reader.describe(),
@@ -122,10 +118,10 @@ def report(model: "FileModel", reader: Reader, sources: list[Source], top: int) 
         "features": model.slots.width - 1,
         "non_zero_weights": int(np.count_nonzero(coef)),
         "hash": _hash_load(model, reader),
-        "intercepts": dict(zip(_lane_names(model), intercept.tolist(), strict=True)),
+        "intercepts": dict(zip(lanes, intercept.tolist(), strict=True)),
         "top_weights": {
             lane: [[next(names), weight] for weight in weights[chosen].tolist()]
-            for lane, weights, chosen in zip(_lane_names(model), coef, columns, strict=True)
+            for lane, weights, chosen in zip(lanes, coef, columns, strict=True)
         },
     }
 

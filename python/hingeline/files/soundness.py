@@ -11,7 +11,7 @@ from hingeline.io.formats import DEFAULT_BITS, LONGEST_GRAM, MOST_BITS, restored
 from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
 from hingeline.io.rows import Reader
-from hingeline.io.soundness import check_fields, require, within
+from hingeline.io.soundness import check_fields, check_form, require, within
 
 if TYPE_CHECKING:
     from hingeline.files.model import FileModel
@@ -49,6 +49,7 @@ def check(model: "FileModel") -> None:
 
 def _check_task(task: Task, labels: Labels) -> None:
     require(task.kind in TASKS and task.loss_name in LOSSES, "the kind or the loss is unknown")
+    check_form(vars(task.goal), {"log_target": bool})
     require(len({*task.classes}) == len(task.classes), "a class is repeated")
     if task.kind == "multilabel":
         return

@@ -17,7 +17,7 @@ FORMATS = ("vw", "svmlight", *TABLE_FORMATS)
 DEFAULT_BITS = {"vw": 18, "svmlight": 28, "table": 20}
 MOST_BITS, LONGEST_GRAM = 30, 8
 
-_SUFFIXES = {".vw": "vw"} | dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight")
+TEXT_SUFFIXES = {".vw": "vw"} | dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".psv")
 _LINES_TO_JUDGE = 20
 _TELLS_NOTHING = re.compile(rb"\s*([-+.\d]+\s*)?(#|$)")  # a blank, a comment or a lone label
@@ -53,8 +53,8 @@ def text_format(source: Source, expects_table: bool = False) -> str | None:
 
     A line such as `1|good film` could be either, and `expects_table` then decides.
     """
-    if source.suffix in _SUFFIXES:
-        return _SUFFIXES[source.suffix]
+    if source.suffix in TEXT_SUFFIXES:
+        return TEXT_SUFFIXES[source.suffix]
     lines = _first_lines(source)
     if _mostly(_SVMLIGHT.match, lines):
         return "svmlight"

@@ -1,10 +1,12 @@
 """Checks of what a model file holds. Its checksum shows only that it is as it was written."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import cache
 from numbers import Integral
+from operator import call
 from types import UnionType
 from typing import Any, get_args, get_origin
 
@@ -18,6 +20,12 @@ UNSOUND = (
 )  # fmt: skip
 _LANES_BY_COLUMNS = ("z", "w", "root", "mean", "v", "sums")
 _NEVER_NEGATIVE = ("root", "scale", "non_zeros", "weight", "eta", "n_averaged")
+_ADAPTIVE_NAMES = """
+    root mean centre scale non_zeros sum squares lane.mean_intercept lane.intercept_root lane.weight
+    lane.target_mean lane.target_squares lane.spread lane.eta stream.n_rows stream.weight
+    stream.entries stream.n_centred stream.next_refresh stream.last_snapshot stream.next_snapshot
+    stream.average_from stream.step_factor stream.is_compact
+""".split()  # noqa: SIM905
 _ROW_COUNTS = ("stream.n_rows", "stream.last_snapshot", "stream.next_snapshot")
 
 
@@ -53,24 +61,34 @@ def soundly(path: Any) -> Iterator[None]:
         raise InputError(f"{path} does not hold a sound model: {cause_of(error)}") from error
 
 
-def _is_a(value: Any, kind: Any) -> bool:
-    outer, inner = get_origin(kind), get_args(kind)
-    if outer is None:
-        return isinstance(value, int | np.bool_ if kind is bool else kind)
+@cache
+def _test_of(kind: Any) -> Callable[[Any], bool]:
+    """For a class, or unions, lists, tuples and dicts of those. To JSON, a tuple is a list."""
+    outer, tests = get_origin(kind), [*map(_test_of, get_args(kind))]
     if outer is UnionType:
-        return any(_is_a(value, one) for one in inner)
+        return lambda value: any(test(value) for test in tests)
     if outer is dict:
-        return isinstance(value, dict) and _is_a([*value.items()], list[tuple[inner]])  # type: ignore[valid-type]
-    if not isinstance(value, list | tuple):  # which are one to JSON
-        return False
-    kinds = inner if outer is tuple else inner * len(value)
-    return len(kinds) == len(value) and all(map(_is_a, value, kinds))
+        return lambda value: (
+            isinstance(value, dict)
+            and all(map(tests[0], value))
+            and all(map(tests[1], value.values()))
+        )
+    if outer is list:
+        return lambda value: isinstance(value, list | tuple) and all(map(tests[0], value))
+    if outer is tuple:
+        return lambda value: (
+            isinstance(value, list | tuple)
+            and len(value) == len(tests)
+            and all(map(call, tests, value))
+        )
+    classes = (int, np.bool_) if kind is bool else kind
+    return lambda value: isinstance(value, classes)
 
 
 def check_form(value: Any, form: Any) -> None:
     """A form is an annotation, or a dict of the forms of the members that a dict must have."""
     kind = dict if isinstance(form, dict) else form
-    if not _is_a(value, kind):
+    if not _test_of(kind)(value):
         name = kind.__name__ if isinstance(kind, type) else kind
         raise ValueError(f"{reprlib.repr(value)} is not of the type {name}")
     for member, inner in form.items() if isinstance(form, dict) else ():
@@ -105,6 +123,8 @@ def check_learner(arrays: dict[str, np.ndarray], n_columns: int) -> int:
     check_columns(arrays["columns"], n_columns)
     n_lanes, n_used = len(arrays["lane.intercept"]), len(arrays["columns"])
     require(n_lanes, "the training state has no lanes")
+    if arrays.keys() & _ADAPTIVE_NAMES:
+        check_form(arrays, dict.fromkeys([*_ADAPTIVE_NAMES, "w" if "w" in arrays else "z"], object))
     layer = {name[6:]: array for name, array in arrays.items() if name.startswith("layer.")}
     if layer:
         _check_layer(layer, n_lanes, n_columns)

@@ -23,6 +23,12 @@ CACHE_SUFFIX = ".hingeline-cache"
 _COMPRESSED = (".gz", ".zst", ".bz2", ".xz")
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case, and before any compression's."""
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return os.path.splitext(stem)[1] if suffix in _COMPRESSED else suffix
+
+
 class Source:
     """One file, or "-" for stdin. A pipe can be read only once, unless it is spooled first."""
 
@@ -38,9 +44,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        """In lower case, and before any compression's."""
-        stem, suffix = os.path.splitext(self.name.lower())
-        return os.path.splitext(stem)[1] if suffix in _COMPRESSED else suffix
+        return suffix_of(self.name)
 
     @cached_property
     def head(self) -> bytes:

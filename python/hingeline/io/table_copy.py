@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +15,7 @@ import pyarrow as pa
 from hingeline.features.columns import Column
 from hingeline.io.errors import InputError
 from hingeline.io.options import Layout
-from hingeline.io.sources import Path, Source
+from hingeline.io.sources import Path, Source, suffix_of
 from hingeline.io.table import arrays, duck, opening, schema
 from hingeline.io.table.blocks import Table, folded
 from hingeline.io.table.dialects import Expected
@@ -71,7 +70,7 @@ class TableCopy:
 
     def write(self, batch: Batch, file: IO[bytes], path: Path) -> None:
         """In the format that the path's name asks for, or else in that of the input."""
-        first, suffix = self._first, _suffix(path)
+        first, suffix = self._first, suffix_of(path)
         assert first is not None
         names, name = schema.names_of(first), opening.SUFFIXES.get(suffix)
         if not name and suffix not in (".csv", ".tsv"):
@@ -90,10 +89,6 @@ class TableCopy:
             part = batch[start : start + _ROWS_AT_ONCE]
             rows = [*zip(*(_as_text(column).to_pylist() for column in part.columns), strict=True)]
             file.write(_json_lines(rows, names) if name == "jsonl" else _csv_lines(rows, separator))
-
-
-def _suffix(path: Path) -> str:
-    return os.path.splitext(re.sub(r"\.(gz|zst|bz2|xz)$", "", os.fspath(path).lower()))[1]
 
 
 def _as_text(array: pa.Array) -> pa.Array:

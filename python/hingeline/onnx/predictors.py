@@ -11,8 +11,6 @@ from hingeline.estimators.classification import Classifier
 from hingeline.estimators.exchange import plain_weights
 from hingeline.estimators.regression import Regressor
 from hingeline.files import FileModel
-from hingeline.files.linear_student import LinearStudent
-from hingeline.files.students import kind_of
 from hingeline.io.errors import shown
 from hingeline.io.formats import restored_reader
 from hingeline.io.options import Layout, flag
@@ -75,7 +73,7 @@ def _refusal(cause: str) -> ValueError:
 
 def _from_files(model: FileModel) -> Predictor:
     task, goal = model.task, model.task.goal
-    if kind_of(goal) is not LinearStudent or goal.quadratic or goal.cubic:
+    if not goal.is_linear or goal.quadratic or goal.cubic:
         options = ("nn", "ksvm", "feature_map", "quadratic", "cubic")
         asked = " and ".join(flag(name) for name in options if getattr(goal, name))
         raise _refusal(f"with {asked} it is not linear in its input")

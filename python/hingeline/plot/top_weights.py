@@ -104,7 +104,7 @@ class TopWeightsDisplay(Display):
 
 
 def _file_leaders(model: FileModel, top: int, paths: Any) -> tuple[list[Any], list[Any]]:
-    if model.weights is None or model.task.goal.feature_map:
+    if model.weights is None:
         raise ValueError("This FileModel has no weights for its features: it is not linear.")
     by_output = model.inspect(paths, top)["top_weights"]
     return [None] if model.task.kind == "regression" else [*by_output], [*by_output.values()]

@@ -1,4 +1,4 @@
-"""One column of one table: what it holds, and its values however this file spells them."""
+"""One column of one table: its values, however this file spells them."""
 
 import re
 from collections import Counter
@@ -16,22 +16,10 @@ from hingeline.io.table import arrays, dates, numbers
 from hingeline.io.table.arrays import Distinct
 from hingeline.io.table.blocks import Block, Table
 
-_LONGEST_EXACT = 15  # digits, beyond which a whole number is an identifier
-_FEW_STRAYS, MANY_VALUES = 2, 10
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
-
 
 class Read(NamedTuple):
     values: np.ndarray  # NaN where there is none
     bad: np.ndarray  # the rows whose cells could not be read
-
-
-def _holds(fits: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether the spellings that fit a type give the column that type, and the rest are errors."""
-    share, n_others = counts[fits].sum() / counts.sum(), (~fits).sum()
-    if n_others <= _FEW_STRAYS:
-        return bool(share >= 0.5 or fits.sum() > MANY_VALUES)
-    return bool(share >= (0.5 if n_others <= MANY_VALUES else 0.8))
 
 
 class Notation:
@@ -64,68 +52,21 @@ class Cells:
         try:
             return arrays.plain(array)
         except pa.ArrowException:
-            raise self._unusable(block, str(array.type)) from None
+            raise self.unusable(str(array.type)) from None
 
-    def _unusable(self, block: Block, what: str) -> InputError:
+    def unusable(self, what: str) -> InputError:
         return InputError(
             f"{self.notation.table.name}: the column {shown(self.name)} holds {what}, and not "
             "single values. Leave it out with --ignore."
         )
 
-    def _is_gap(self, word: str) -> bool:
+    def is_gap(self, word: str) -> bool:
         return word in self.notation.missing or is_missing(word)
 
-    # ---- What it holds ----
-
-    def kind(self, block: Block, padded_is_code: bool = True) -> str | None:
-        """ "number", "category", "text", "date" or "time"; None if no cell has a value."""
-        array, given = self.array(block), self.notation.layout.date_format
-        if array.null_count == len(array):
-            return None
-        if array.type == pa.bool_():
-            return "category"
-        if given and (kind := self._dated_kind(array.cast(pa.string()), [given])):
-            return kind
-        if arrays.is_number(array):
-            sizes = np.abs(arrays.doubles(array))
-            is_long = pa.types.is_integer(array.type) and (sizes >= 10**_LONGEST_EXACT).any()
-            return "category" if is_long else None if np.isnan(sizes).all() else "number"
-        if len(numbers.read_plain(array, ".")[1]):
-            words, counts = self._valued(array)
-            if not words:
-                return None
-            if not _holds(np.array([*map(numbers.is_number, words)]), counts):
-                styles = Counter(style for word in words[:200] for style in dates.styles(word))
-                return self._dated_kind(array, [*styles]) or self._worded_kind(block, words, counts)
-        return "category" if _has_identifiers(array, padded_is_code) else "number"
-
-    def may_be_strays(self, block: Block) -> bool:
-        words = self._valued(self.array(block))[0]
-        return len(words) <= _FEW_STRAYS and not any(map(numbers.is_number, words))
-
-    def _valued(self, array: pa.Array) -> tuple[list[str], np.ndarray]:
+    def valued(self, array: pa.Array) -> tuple[list[str], np.ndarray]:
         found = arrays.distinct(array)
-        kept = [code for code, word in enumerate(found.words) if not self._is_gap(word)]
+        kept = [code for code, word in enumerate(found.words) if not self.is_gap(word)]
         return [found.words[code] for code in kept], found.counts[kept]
-
-    def _dated_kind(self, array: pa.Array, styles: list[str]) -> str | None:
-        if not styles:
-            return None
-        style = dates.fitting(array, styles)[-1]
-        found, fits = arrays.distinct(array), np.isfinite(dates.seconds(array, style))
-        valued = np.array([not self._is_gap(word) for word in found.words])
-        fitting = np.bincount(found.codes, fits, len(valued)) > 0
-        if not (fitting.any() and valued.any() and _holds(fitting[valued], found.counts[valued])):
-            return None
-        return "time" if dates.is_clock(style) else "date"
-
-    def _worded_kind(self, block: Block, words: list[str], counts: np.ndarray) -> str:
-        if all(re.match(r'\[\s*-?\d.*\]$|\{\s*".*\}$', word, re.DOTALL) for word in words[:100]):
-            raise self._unusable(block, f"lists or objects, such as {shown(words[0])}")
-        some = words[:: 1 + len(words) // 500]
-        length = np.mean([len(_WORD.findall(word[:200])) for word in some])
-        varied = 2 * len(words) > counts.sum()
-        return "text" if length >= 5 or (varied and length >= 2) else "category"
 
     @property
     def is_plain(self) -> bool:
@@ -135,8 +76,6 @@ class Cells:
             return False
         self._settle_mark(self.notation.table.sample, array)
         return (self.style or self.notation.mark) != ","
-
-    # ---- Its values ----
 
     def _settle_mark(self, block: Block, array: pa.Array) -> None:
         notation = self.notation
@@ -166,7 +105,7 @@ class Cells:
         if not len(rows):
             return Read(values, rows)
         words, codes = arrays.distinct(arrays.take(array, rows))
-        gaps = np.array([*map(self._is_gap, words)])
+        gaps = np.array([*map(self.is_gap, words)])
         found = np.where(gaps, np.nan, [*map(read, words)])
         self.gaps.update(word for word, gap in zip(words, gaps, strict=True) if gap and word)
         values = values.copy()
@@ -195,7 +134,7 @@ class Cells:
         if given and applies and np.isfinite(dates.seconds(array, given)).any():
             self.style = given
             return
-        words = self._valued(array)[0]
+        words = self.valued(array)[0]
         styles = [*dict.fromkeys(style for word in words[:1000] for style in dates.styles(word))]
         styles += [self.hint] * (len(self.hint) > 1 and self.hint not in styles and bool(words))
         styles = dates.fitting(array, [s for s in styles if dates.is_clock(s) == is_clock])
@@ -256,16 +195,3 @@ class Cells:
 
     def token(self, block: Block, row: int) -> str:
         return shown(str(self.array(block)[row].as_py()).strip())
-
-
-def _has_identifiers(array: pa.Array, padded_is_code: bool) -> bool:
-    """Whole numbers that a double would round or, as in postal codes, that begin with zeros."""
-    offsets, text = arrays.strings(array)
-    if (text == ord(".")).any() or (text == ord(",")).any():
-        return False
-    sizes = np.diff(offsets)
-    padded = text[offsets[:-1][sizes > 2]] == ord("0")
-    if sizes.max() <= _LONGEST_EXACT and not padded.any():
-        return False
-    digits = (word for word in arrays.distinct(array).words if word.isdigit())
-    return any(len(w) > _LONGEST_EXACT or (padded_is_code and w[0] == "0" != w) for w in digits)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from hingeline.io.errors import InputError, shown
 from hingeline.io.missing import is_missing
 from hingeline.io.options import Layout
+from hingeline.io.sources import suffix_of
 from hingeline.io.table import numbers
 from hingeline.io.table.blocks import folded
 from hingeline.io.table.dialects import Expected, Record, Trial, is_typed
@@ -126,11 +127,7 @@ def find_top(name: str, trial: Trial, layout: Layout, expected: Expected) -> Top
     def with_header(index: int) -> Top:
         record, below = records[index], records[index + 1] if records[index + 1 :] else None
         # Orange's files have a row of types and a row of roles under the names.
-        is_orange = bool(
-            name.lower().removesuffix(".gz").endswith(".tab")
-            and below
-            and set(_filled(below)) <= _ORANGE_TYPES
-        )
+        is_orange = bool(suffix_of(name) == ".tab" and below and {*_filled(below)} <= _ORANGE_TYPES)
         names = _names(record, body(index), width)
         return Top(names, record.line, index, record.next_line + 2 * is_orange)
 

@@ -1,6 +1,5 @@
 """The reader of tables."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -9,26 +8,17 @@ import numpy as np
 
 from hingeline.features.columns import Column, Encoder
 from hingeline.io import groups
-from hingeline.io.errors import InputError, shown
+from hingeline.io.errors import InputError
 from hingeline.io.formats import DEFAULT_BITS
 from hingeline.io.labels import Labels
 from hingeline.io.options import Features, Layout
 from hingeline.io.rows import Rows
 from hingeline.io.sources import Path, Source
-from hingeline.io.table import opening, schema
+from hingeline.io.table import description, opening, schema
 from hingeline.io.table.blocks import Table, folded
 from hingeline.io.table.dialects import Expected
 from hingeline.io.table.frames import FrameTable
 from hingeline.io.table.scan import Scan
-
-_HEADINGS = {
-    "number": "Numbers",
-    "category": "Categories",
-    "text": "Text",
-    "date": "Dates",
-    "time": "Times",
-    None: "Empty",
-}
 
 
 class TableReader:
@@ -137,7 +127,7 @@ class TableReader:
         self.n_skipped, scan = 0, self._scan(FrameTable(data), labels, False)
         return self._rows(scan, False)
 
-    # ---- Telling ----
+    # ---- Naming ----
 
     def named(self) -> dict[int, tuple[str, str]]:
         """The column and the part of it that each key stands for, unless it is hashed."""
@@ -163,42 +153,4 @@ class TableReader:
         return keys < 1 << self.bits
 
     def describe(self) -> list[str]:
-        groups: dict[str, list[str]] = {
-            heading: [] for heading in ("Target", "Weights", *_HEADINGS.values(), "Ignored")
-        }
-        for column in self.columns:
-            roles = {"target": "Target", "weight": "Weights", "ignored": "Ignored"}
-            groups[roles.get(column.role) or _HEADINGS[column.kind]].append(_summary(column))
-        sentences = [f"{title}: {_runs(names)}." for title, names in groups.items() if names]
-        if commas := [column.name for column in self.columns if column.style == ","]:
-            sentences.append(f"Decimal commas in {schema.listed(commas)}.")
-        if gaps := sorted({gap for column in self.columns for gap in column.gaps}):
-            sentences.append(f"Taken as missing: {schema.listed([*map(shown, gaps)])}.")
-        if twins := [
-            f"{' and '.join(map(shown, c.twins))} in {c.name}" for c in self.columns if c.twins
-        ]:
-            sentences.append(
-                f"Taken as one category: {'; '.join(twins[:3])}. --case-sensitive tells them apart."
-            )
-        if any(column.hashes for column in self.columns):
-            grams = f", with runs of up to {self.encoder.ngram} words" * (self.encoder.ngram > 1)
-            sentences.append(f"Words and further values are hashed into {self.bits} bits{grams}.")
-        return self._notes + sentences
-
-
-def _summary(column: Column) -> str:
-    if column.role == "feature" and column.kind == "category":
-        return f"{column.name} ({len(column.keys):,}{'+' * column.hashes})"
-    return f"{column.name} ({column.style})" if "%" in column.style else column.name
-
-
-def _runs(names: list[str]) -> str:
-    """With "columns 1-54" for so many that have no names."""
-    runs: list[str] = []
-    for name in names:
-        last, this = (re.fullmatch(r"columns? (\d+)-?(\d*)", n) for n in (["", *runs][-1], name))
-        if last and this and int(this[1]) == int(last[2] or last[1]) + 1:
-            runs[-1] = f"columns {last[1]}-{this[1]}"
-        else:
-            runs.append(name)
-    return schema.listed(runs, 30)
+        return self._notes + description.describe(self.columns, self.bits, self.encoder.ngram)

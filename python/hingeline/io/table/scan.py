@@ -13,7 +13,8 @@ from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
 from hingeline.io.table import arrays
 from hingeline.io.table.blocks import Block, Table
-from hingeline.io.table.cells import MANY_VALUES, Cells, Notation, Read
+from hingeline.io.table.cells import Cells, Notation, Read
+from hingeline.io.table.kinds import MANY_VALUES, kind_of, may_be_strays
 
 _LARGEST = float(np.finfo(np.float32).max)  # of labels and weights, as in text files
 _TEXT_AT_ONCE = 2 << 20  # bytes
@@ -61,15 +62,15 @@ class Scan:
     def _decide_kinds(self, block: Block, late: bool) -> None:
         for column, cells in self.cells.items():
             if column.kind is None and self.learn and column.role != "weight":
-                column.kind, column.late = cells.kind(block, column.role == "feature"), late
+                column.kind, column.late = kind_of(cells, block, column.role == "feature"), late
                 if column.kind == "category" and column.role == "feature":
-                    column.doubtful = cells.may_be_strays(block)
+                    column.doubtful = may_be_strays(cells, block)
 
     def _check_category(self, column: Column, block: Block, words: list[str]) -> None:
         """A column may open with thousands of rows of "unknown", and then turn to numbers."""
         cells = self.cells[column]
         if self.learn and column.doubtful and len(words) > MANY_VALUES:
-            if (kind := cells.kind(block)) in ("number", "date"):
+            if (kind := kind_of(cells, block)) in ("number", "date"):
                 word = next((part[1:] for part in column.keys if part[0] == "="), words[0])
                 raise InputError(
                     f"{block.where(0)}: the column {shown(column.name)} began with {shown(word)}, "
