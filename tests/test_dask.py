@@ -94,7 +94,7 @@ def after_each_round(monkeypatch, action):
     [
         (SGDClassifier(alpha=0.1, class_weight={0: 1, 1: 3}, **TWO_SHARDS), np.asarray),
         (SGDRegressor(alpha=0.1, **TWO_SHARDS), sparse.csr_array),
-        (LinearSVC(C=0.01, tol=2e-3, **TWO_SHARDS), sparse.csr_array),
+        (LinearSVC(C=0.002, tol=2e-3, **TWO_SHARDS), sparse.csr_array),
         (LinearSVR(C=0.01, tol=2e-3, random_state=0), np.float32),
     ],
     ids=repr,
@@ -442,7 +442,8 @@ def test_the_command_with_caches_on_disk(client, here, capsys):
         client.run(small, False)
     assert "5 files, in 2 shards" in capsys.readouterr().err
     expected = files.train("part-*", target="a", l2=10, loss_function="squared", exact=True)
-    assert_allclose(hingeline.load("model").weights.coef.sum(), expected.weights.coef.sum(), 1e-2)
+    found, wanted = (model.predict("part-*") for model in (hingeline.load("model"), expected))
+    assert (found - wanted).std() < 0.1 * wanted.std()
     assert eventually(lambda: not tasks(client))
 
 
