@@ -103,11 +103,17 @@ def test_prediction_names_an_impossible_n_jobs(name, n_jobs, here):
         load_with("model parameters n_jobs", n_jobs, name).predict(np.ones((1, 6)))
 
 
-def test_a_kernel_machine_of_three_classes_writes_its_predictions(here):
-    (here / "a.svm").write_text("\n".join(MADE["SVMLIGHT"]))
-    model = hingeline.load(HERE / "models-v1" / "file-machine.model")
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_kernel_machine_of_several_lanes_writes_its_predictions(n_classes, here):
+    (here / "a.svm").write_text("\n".join(x for x in MADE["SVMLIGHT"] if int(x[0]) < n_classes))
+    model = hingeline.files.train("a.svm", ksvm=True, oaa=n_classes)
     model.write_predictions("a.svm", "out")
     assert np.loadtxt("out").tolist() == model.predict("a.svm").tolist()
+
+
+def test_a_kernel_machine_names_a_cached_value_that_is_not_finite(monkeypatch):
+    monkeypatch.syspath_prepend(HERE / "fuzz")
+    import_module("fuzz_cache").run(bytes.fromhex("324e09000cffffffff024902"))
 
 
 def test_scores_that_overflow_are_named(here):

@@ -49,8 +49,9 @@ def _scores(machine: Machine, task: Task, batch: Batch) -> np.ndarray:
     if task.kind == "regression":
         return decisions
     if len(task.classes) > 2:
-        return pairing(machine.n_classes).class_scores(decisions)
-    return np.hstack([decisions, -decisions])[:, task.outputs]  # the first class is the positive
+        return np.ascontiguousarray(pairing(machine.n_classes).class_scores(decisions))
+    # The first class is the positive.
+    return np.hstack([decisions, -decisions]).take(task.outputs, axis=1)
 
 
 class KernelStudent:

@@ -1,6 +1,7 @@
 """From a reader's rows to batches, for training and for prediction alike."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -50,15 +51,21 @@ def pieces(
         yield Piece(crosses(plain) if crosses else plain, visits, places, plain)
 
 
+@contextmanager
+def overflow_named() -> Iterator[None]:
+    try:
+        yield
+    except NotFinite:
+        raise InputError("The scores overflowed: values are extreme in size.") from None
+
+
 def scored(
     batches: Iterable[Rows], reader: Reader, slots: Slots, task: Task, scorer: Scorer
 ) -> Iterator[tuple[Rows, np.ndarray]]:
     for batch in batches:
         for rows, *_ in pieces(batch, None, task, crosses_for(task.goal, reader)):
-            try:
+            with overflow_named():
                 scores = scorer(Batch(slots.find(rows), True))
-            except NotFinite:
-                raise InputError("The scores overflowed: values are extreme in size.") from None
             yield rows, scores if rows.base is None else scores + rows.base[:, None]
 
 

@@ -231,7 +231,7 @@ class Task:
         if self.kind == "regression":
             return (self.quantities(scores) > sum(self.values) / 2).astype(np.intp)
         return (
-            winners(np.ascontiguousarray(scores))
+            winners(scores)
             if len(self.classes) > 1
             else (scores[:, 0] > 0) ^ (self.outputs[0] == 0)
         )

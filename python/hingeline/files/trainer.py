@@ -15,7 +15,7 @@ from hingeline.files.display import Display
 from hingeline.files.feeds import Feed, Load, seed_of
 from hingeline.files.options import Goal, Passes
 from hingeline.files.run import Reading, Run
-from hingeline.files.steps import labelled, pieces, room_for, scored
+from hingeline.files.steps import labelled, overflow_named, pieces, room_for, scored
 from hingeline.files.students import Arrays, kind_of
 from hingeline.files.task import Task
 from hingeline.io.ahead import ahead
@@ -120,7 +120,8 @@ class Trainer:
         run.student = run.student or kind_of(task.goal)(task, self.passes.seed)
         scores = np.empty((len(order), len(task.outputs))) if first else None
         revisits = self.knows_rows or not first
-        run.student.learn(task, batch, order, scores, revisits, run.position.shards)
+        with overflow_named():
+            run.student.learn(task, batch, order, scores, revisits, run.position.shards)
         if scores is None:
             return
         weights = None if batch.weights is None else batch.weights[order]
