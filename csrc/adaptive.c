@@ -10,10 +10,8 @@
 
 void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, hl_column at, double scale,
                          double shrink) {
-    const int64_t stride = at.stride;
-    double *fields = at.fields;
-    for (int64_t k = 0; k < model->n_lanes; k++) {
-        Coordinate c = coordinate(fields, stride, k);
+    EACH_LANE (model, k) {
+        Coordinate c = coordinate(at, k);
         if (*c.root == 0) continue;
         /* Only as far as sigma holds the weight: L2 holds it the same at any scale. */
         const double w = weight_of(model, k, c), held = denominator(model, k, c);
@@ -24,16 +22,15 @@ void hl_adaptive_rescale(const hl_adaptive *model, int64_t j, hl_column at, doub
         set_weight(model, k, c, factor * w);
         if (factor < 1) model->means[k * model->n_columns + j] *= factor;
     }
-    fields[HL_SCALE * stride] = scale;
+    at.fields[HL_SCALE * at.stride] = scale;
 }
 
 /* Centre a column that is mostly non-zero on its mean, and any other on 0. */
 static void recentre(const hl_adaptive *model, int64_t j) {
-    const int64_t stride = model->field_stride;
-    const double total = model->stream->weight;
-    double *fields = column(model, j), *centre = fields + HL_CENTRE * stride;
-    double *sum = fields + HL_SUM * stride, *squares = fields + HL_SQUARES * stride;
-    const double non_zeros = fields[HL_NON_ZEROS * stride], old_scale = fields[HL_SCALE * stride];
+    double *centre = field_of(model, j, HL_CENTRE), *sum = field_of(model, j, HL_SUM);
+    double *squares = field_of(model, j, HL_SQUARES);
+    const double total = model->stream->weight, non_zeros = *field_of(model, j, HL_NON_ZEROS);
+    const double old_scale = *field_of(model, j, HL_SCALE);
     const int centred = model->objective.fit_intercept && non_zeros > total / 2;
     const double shift = centred ? *sum / total : -*centre;
     if (shift == 0 && (old_scale > 0 || *squares == 0)) return;
@@ -42,8 +39,8 @@ static void recentre(const hl_adaptive *model, int64_t j) {
     *sum -= shift * total;
     *centre += shift;
     const double scale = *squares > 0 ? sqrt(*squares / (*centre != 0 ? total : non_zeros)) : 0;
-    for (int64_t k = 0; k < model->n_lanes; k++) {
-        Coordinate c = coordinate(fields, stride, k);
+    EACH_LANE (model, k) {
+        Coordinate c = coordinate_of(model, j, k);
         const double w = weight_of(model, k, c);
         model->scalars[k].intercept += shift * w;
         model->scalars[k].mean_intercept += shift * model->means[k * model->n_columns + j];
@@ -52,57 +49,55 @@ static void recentre(const hl_adaptive *model, int64_t j) {
         c.scale = scale;
         set_weight(model, k, c, w);
     }
-    fields[HL_SCALE * stride] = scale;
+    *field_of(model, j, HL_SCALE) = scale;
 }
 
 /* How far apart the scores will be. One-class weights are near the mean row, which sets theirs. */
-static double spread_of(const hl_adaptive *model, int64_t k) {
+static double spread_of(const hl_adaptive *model, int64_t k, const int32_t *seen, int64_t n_seen) {
     const hl_stream_lane *lane = model->scalars + k;
     if (model->objective.intercept_cost == 0)
         return has_real_scores(&model->objective.loss) ? target_spread(model, lane) : 1;
     const double total = model->stream->weight;
     double variance = 0;
-    for (int64_t j = 0; j < model->n_columns; j++) {
-        const double *fields = column(model, j);
-        const double squares = fields[HL_SQUARES * model->field_stride] / total;
+    for (int64_t e = 0; e < n_seen; e++) {
+        const double squares = *field_of(model, seen[e], HL_SQUARES) / total;
         const double mean =
-            fields[HL_CENTRE * model->field_stride] + fields[HL_SUM * model->field_stride] / total;
+            *field_of(model, seen[e], HL_CENTRE) + *field_of(model, seen[e], HL_SUM) / total;
         variance += (mean * mean + squares) * squares;
     }
     return sqrt(variance);
 }
 
-static void renew_eta(const hl_adaptive *model) {
+static void renew_eta(const hl_adaptive *model, const int32_t *seen, int64_t n_seen) {
     const hl_stream *stream = model->stream;
     const double unit = ETA * stream->step_factor / sqrt(1 + stream->entries / stream->weight);
-    for (int64_t k = 0; k < model->n_lanes; k++) {
-        const double spread = spread_of(model, k);
+    EACH_LANE (model, k) {
+        const double spread = spread_of(model, k, seen, n_seen);
         if (spread > 0) model->scalars[k].spread = spread;
     }
-    for (int64_t j = 0; j < model->n_columns; j++)
-        for (int64_t k = 0; k < model->n_lanes && is_seen(model, j); k++) {
+    /* z holds sigma w, besides the gradients. */
+    for (int64_t e = 0; e < n_seen && !hl_keeps_weights(&model->objective); e++)
+        EACH_LANE (model, k) {
             const hl_stream_lane *lane = model->scalars + k;
-            const Coordinate c = coordinate(column(model, j), model->field_stride, k);
-            /* z holds sigma w, besides the gradients. */
-            if (!z_is_weight(model, c))
-                *c.z += c.scale * *c.root * (1 / (unit * lane->spread) - 1 / lane->eta) *
-                        weight_of(model, k, c);
+            const Coordinate c = coordinate_of(model, seen[e], k);
+            if (*c.root == 0) continue;
+            const double stiffening = 1 / (unit * lane->spread) - 1 / lane->eta;
+            *c.z += c.scale * *c.root * stiffening * weight_of(model, k, c);
         }
-    for (int64_t k = 0; k < model->n_lanes; k++)
-        model->scalars[k].eta = unit * model->scalars[k].spread;
+    EACH_LANE (model, k) model->scalars[k].eta = unit * model->scalars[k].spread;
 }
 
 void hl_adaptive_refresh(const hl_adaptive *model) {
-    hl_stream *stream = model->stream;
-    int64_t n_centred = 0;
-    for (int64_t j = 0; j < model->n_columns; j++) {
-        if (!is_seen(model, j)) continue;
-        recentre(model, j);
-        if (column(model, j)[HL_CENTRE * model->field_stride] != 0) model->centred[n_centred++] = j;
-    }
-    stream->n_centred = n_centred;
-    stream->next_refresh = 2 * stream->n_rows;
-    renew_eta(model);
+    /* A young stream has seen few of its columns. Their list narrows to that of the centred. */
+    int32_t *seen = model->centred;
+    int64_t n_seen = 0, n_centred = 0;
+    for (int64_t j = 0; j < model->n_columns; j++) seen[n_seen] = j, n_seen += is_seen(model, j);
+    for (int64_t e = 0; e < n_seen; e++) recentre(model, seen[e]);
+    renew_eta(model, seen, n_seen);
+    for (int64_t e = 0; e < n_seen; e++)
+        if (*field_of(model, seen[e], HL_CENTRE) != 0) model->centred[n_centred++] = seen[e];
+    model->stream->n_centred = n_centred;
+    model->stream->next_refresh = 2 * model->stream->n_rows;
     if (model->layer) hl_layer_reframe(model);
 }
 
@@ -128,17 +123,17 @@ void hl_adaptive_end_snapshot(const hl_adaptive *model, double share, int64_t n_
 void hl_adaptive_assign(const hl_adaptive *model, int64_t k, const double *coef, double intercept) {
     for (int64_t j = 0; j < model->n_columns; j++) {
         const double w = coef[j];
-        const Coordinate c = coordinate(column(model, j), model->field_stride, k);
+        const Coordinate c = coordinate_of(model, j, k);
         if (w == 0 && *c.z == 0 && !is_seen(model, j)) continue; /* leaves its page unwritten */
         set_weight(model, k, c, w);
         model->means[k * model->n_columns + j] = w;
-        intercept += w * column(model, j)[HL_CENTRE * model->field_stride];
+        intercept += w * *field_of(model, j, HL_CENTRE);
     }
     model->scalars[k].intercept = model->scalars[k].mean_intercept = intercept;
 }
 
 INLINE double reported(const hl_adaptive *model, int64_t k, int64_t j, double share) {
-    const double w = weight_of(model, k, coordinate(column(model, j), model->field_stride, k));
+    const double w = weight_of(model, k, coordinate_of(model, j, k));
     const double mean = model->means[k * model->n_columns + j];
     return w == 0 ? 0 : mean + share * (w - mean); /* a mean would blur the zeros of L1 */
 }
@@ -154,8 +149,7 @@ double hl_adaptive_report(const hl_adaptive *model, int64_t k, const int64_t *co
     double intercept = lane->mean_intercept + share * (lane->intercept - lane->mean_intercept);
     for (int64_t e = 0; e < model->stream->n_centred; e++) {
         const int64_t j = model->centred[e];
-        intercept -=
-            reported(model, k, j, share) * column(model, j)[HL_CENTRE * model->field_stride];
+        intercept -= reported(model, k, j, share) * *field_of(model, j, HL_CENTRE);
     }
     return intercept;
 }
@@ -167,8 +161,8 @@ hl_status hl_adaptive_pass(const hl_batch *batch, const hl_adaptive *model, int 
     int32_t *order = malloc(batch->n_rows * sizeof *order);
     if (!order) return HL_NO_MEMORY;
     for (int32_t i = 0; i < batch->n_rows; i++) order[i] = i;
-    seed =
-        scramble(seed) + (uint64_t)model->stream->n_rows; /* one seed, yet a new order each call */
+    /* One seed, yet a new order each call. */
+    seed = scramble(seed) + (uint64_t)model->stream->n_rows;
     if (shuffle) permute(order, batch->n_rows, &seed);
     pass.order = order, pass.count = batch->n_rows;
     hl_status status = batch->kernels->adaptive_steps(batch, model, &pass);

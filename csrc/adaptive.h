@@ -12,7 +12,7 @@
 #include "layer.h"
 
 /* A column's fields. Each lane then adds its z and root. Sums are weighted, and about the centre.
- * The mark is scratch: it tells where a row has the column. */
+ * The mark is scratch: see window.h. */
 enum { HL_CENTRE, HL_SCALE, HL_NON_ZEROS, HL_SQUARES, HL_SUM, HL_MARK, HL_COLUMN_FIELDS };
 
 typedef struct {
@@ -40,9 +40,10 @@ typedef struct {
     int64_t field_stride, column_stride;
     double *means;         /* lanes x columns */
     int32_t *centred;      /* the columns that have a centre */
-    int32_t *places;       /* scratch by column, which is all 0 between passes: see window.h */
     const hl_layer *layer; /* or NULL */
 } hl_adaptive;
+
+#define EACH_LANE(model, k) for (int64_t k = 0; k < (model)->n_lanes; k++)
 
 typedef struct {
     double *fields;
@@ -67,7 +68,7 @@ typedef struct {
     int64_t count;
     double *scores;        /* by position and lane, each from before its own step; or NULL */
     double floor, ceiling; /* to which scores will be clipped: beyond them, they pull no harder */
-    int revisits; /* the rows are already in the columns' sums, which saves a third of the work */
+    int revisits;          /* the rows are already in the columns' sums, which saves work */
     int may_interrupt;
 } hl_pass;
 

@@ -11,17 +11,21 @@ typedef struct {
     double scale;
 } Coordinate;
 
-INLINE Coordinate coordinate(double *fields, int64_t stride, int64_t k) {
-    double *z = fields + (HL_COLUMN_FIELDS + 2 * k) * stride;
-    return (Coordinate){z, z + stride, fields[HL_SCALE * stride]};
+INLINE Coordinate coordinate(hl_column column, int64_t k) {
+    double *z = column.fields + (HL_COLUMN_FIELDS + 2 * k) * column.stride;
+    return (Coordinate){z, z + column.stride, column.fields[HL_SCALE * column.stride]};
 }
 
-INLINE double *column(const hl_adaptive *model, int64_t j) {
-    return model->fields + j * model->column_stride;
+INLINE Coordinate coordinate_of(const hl_adaptive *model, int64_t j, int64_t k) {
+    return coordinate(hl_column_of(model, j), k);
+}
+
+INLINE double *field_of(const hl_adaptive *model, int64_t j, int field) {
+    return hl_column_of(model, j).fields + field * model->field_stride;
 }
 
 INLINE int is_seen(const hl_adaptive *model, int64_t j) {
-    return column(model, j)[HL_NON_ZEROS * model->field_stride] > 0;
+    return *field_of(model, j, HL_NON_ZEROS) > 0;
 }
 
 INLINE double denominator(const hl_adaptive *model, int64_t k, Coordinate c) {

@@ -9,18 +9,9 @@
 
 #include "adaptive_columns.h"
 
-static const int SUMS[] = {HL_NON_ZEROS, HL_SQUARES, HL_SUM};
-#define EACH_SUM(field) for (const int *field = SUMS; field < SUMS + 3; field++)
+#define EACH_SUM(field) for (int field = HL_NON_ZEROS; field <= HL_SUM; field++)
 #define EACH_SHARD(shard)                                                                          \
     for (const hl_adaptive *shard = shards; shard < shards + n_shards; shard++)
-
-INLINE double *field_of(const hl_adaptive *model, int64_t j, int field) {
-    return column(model, j) + field * model->field_stride;
-}
-
-INLINE Coordinate coordinate_of(const hl_adaptive *model, int64_t j, int64_t k) {
-    return coordinate(column(model, j), model->field_stride, k);
-}
 
 /* The part of z that L1 or a sign absorbs. It belongs to the past, as the gradients do. */
 INLINE double slack_of(const hl_adaptive *model, int64_t k, Coordinate c) {
@@ -39,9 +30,9 @@ void hl_adaptive_fork(const hl_adaptive *model, const hl_adaptive *shard, int64_
     stream->last_snapshot *= share, stream->next_snapshot *= share;
     stream->average_from = 1 + (stream->average_from - 1) * share;
     stream->next_refresh = INFINITY;
-    memcpy(shard->centred, model->centred, model->n_columns * sizeof *model->centred);
+    memcpy(shard->centred, model->centred, (size_t)stream->n_centred * sizeof *model->centred);
     memcpy(shard->means, model->means, model->n_lanes * model->n_columns * sizeof *model->means);
-    for (int64_t k = 0; k < model->n_lanes; k++) {
+    EACH_LANE (model, k) {
         hl_stream_lane *lane = shard->scalars + k;
         *lane = model->scalars[k];
         lane->weight *= share, lane->target_squares *= share, lane->intercept_root *= root_share;
@@ -49,8 +40,8 @@ void hl_adaptive_fork(const hl_adaptive *model, const hl_adaptive *shard, int64_
     for (int64_t j = 0; j < model->n_columns; j++) {
         *field_of(shard, j, HL_CENTRE) = *field_of(model, j, HL_CENTRE);
         *field_of(shard, j, HL_SCALE) = *field_of(model, j, HL_SCALE);
-        EACH_SUM(field) * field_of(shard, j, *field) = *field_of(model, j, *field) * share;
-        for (int64_t k = 0; k < model->n_lanes; k++) {
+        EACH_SUM (field) *field_of(shard, j, field) = *field_of(model, j, field) * share;
+        EACH_LANE (model, k) {
             const Coordinate from = coordinate_of(model, j, k), to = coordinate_of(shard, j, k);
             *to.root = *from.root * root_share;
             place(shard, k, to, weight_of(model, k, from), slack_of(model, k, from) * share);
@@ -74,14 +65,14 @@ static void merge_lane(const hl_adaptive *model, const hl_adaptive *shards, int6
     Mean target = {lane->target_mean, 0}, intercept = {lane->intercept, 0};
     Mean mean_intercept = {lane->mean_intercept, 0};
     lane->intercept_root = lane->target_squares = 0;
-    EACH_SHARD(shard) {
+    EACH_SHARD (shard) {
         const hl_stream_lane *own = shard->scalars + k;
         add_to_mean(&target, own->target_mean, own->weight);
         add_to_mean(&intercept, own->intercept, own->intercept_root);
         add_to_mean(&mean_intercept, own->mean_intercept, 1);
         lane->intercept_root = hypot(lane->intercept_root, own->intercept_root);
     }
-    EACH_SHARD(shard) {
+    EACH_SHARD (shard) {
         const hl_stream_lane *own = shard->scalars + k;
         const double off = own->target_mean - target.value;
         lane->target_squares += own->target_squares + own->weight * off * off;
@@ -94,15 +85,15 @@ static void merge_column(const hl_adaptive *model, const hl_adaptive *shards, in
                          int64_t j) {
     double *scale = field_of(model, j, HL_SCALE);
     *scale = 0;
-    EACH_SUM(field) * field_of(model, j, *field) = 0;
-    EACH_SHARD(shard) {
+    EACH_SUM (field) *field_of(model, j, field) = 0;
+    EACH_SHARD (shard) {
         *scale = greater(*scale, *field_of(shard, j, HL_SCALE));
-        EACH_SUM(field) * field_of(model, j, *field) += *field_of(shard, j, *field);
+        EACH_SUM (field) *field_of(model, j, field) += *field_of(shard, j, field);
     }
-    for (int64_t k = 0; k < model->n_lanes; k++) {
+    EACH_LANE (model, k) {
         double *mean = model->means + k * model->n_columns + j, squares = 0, slack = 0;
         Mean w = {0, 0}, average = {0, 0};
-        EACH_SHARD(shard) {
+        EACH_SHARD (shard) {
             const Coordinate c = coordinate_of(shard, j, k);
             add_to_mean(&w, weight_of(shard, k, c), denominator(shard, k, c));
             add_to_mean(&average, shard->means[mean - model->means], 1);
@@ -119,7 +110,7 @@ void hl_adaptive_merge(const hl_adaptive *model, const hl_adaptive *shards, int6
     hl_stream *stream = model->stream;
     stream->n_rows = stream->weight = stream->entries = 0;
     stream->last_snapshot = stream->next_snapshot = 0;
-    EACH_SHARD(shard) {
+    EACH_SHARD (shard) {
         const hl_stream *own = shard->stream;
         stream->n_rows += own->n_rows, stream->weight += own->weight;
         stream->entries += own->entries, stream->last_snapshot += own->last_snapshot;
@@ -127,6 +118,6 @@ void hl_adaptive_merge(const hl_adaptive *model, const hl_adaptive *shards, int6
     }
     stream->n_rows = round(stream->n_rows);
     stream->last_snapshot = lesser(stream->last_snapshot, stream->n_rows);
-    for (int64_t k = 0; k < model->n_lanes; k++) merge_lane(model, shards, n_shards, k);
+    EACH_LANE (model, k) merge_lane(model, shards, n_shards, k);
     for (int64_t j = 0; j < model->n_columns; j++) merge_column(model, shards, n_shards, j);
 }

@@ -1,6 +1,5 @@
 /* The hidden layer's part in the rare events of adaptive SGD. */
-#include "hingeline.h"
-#include "scalar.h"
+#include "adaptive_columns.h"
 
 /* A scale that grows by more has met values that the weights were not learnt on. */
 #define MOST_GROWTH 2
@@ -10,9 +9,7 @@ void hl_layer_reframe(const hl_adaptive *model) {
     for (int64_t j = 0; j < model->n_columns; j++) {
         hl_input *input = layer->inputs + j + 1;
         if (input->scale == 0) continue;
-        const double *fields = model->fields + j * model->column_stride;
-        const double centre = fields[HL_CENTRE * model->field_stride];
-        const double scale = fields[HL_SCALE * model->field_stride];
+        const double centre = *field_of(model, j, HL_CENTRE), scale = *field_of(model, j, HL_SCALE);
         const double kept = lesser(scale, MOST_GROWTH * input->scale);
         const double factor = kept / input->scale;
         const double shift = scale > 0 ? (centre - input->centre) / scale : 0;

@@ -1,5 +1,4 @@
-/* How the adaptive rule takes a row in: it adds to its columns' sums, and may renew their scales.
- */
+/* The adaptive rule takes a row in: it adds to its columns' sums, and may renew their scales. */
 #include "window.h"
 
 #define SCALE_TOLERANCE 1.12
@@ -13,10 +12,11 @@
 
 /* What is the same for all of a row's entries. */
 typedef struct {
+    const hl_adaptive *model;
     double weight, total, n_rows;
     int tames;
-    int adds; /* to the sums: not when it is taken in anew after the centres have changed */
-    int revisits;
+    int adds;     /* to the sums: not when it is taken in anew after the centres have changed */
+    int revisits; /* see hl_pass */
 } Intake;
 
 INLINE vec tamed(Intake row, vec x, vec scale, vec non_zeros) {
@@ -59,8 +59,7 @@ INLINE void take_in_again(const Window *window, int kind, int64_t e, Intake row)
 }
 
 /* For one vector of a new row. Returns 1 for each non-zero. */
-INLINE vec take_in(const hl_adaptive *model, const Window *window, int kind, int64_t e,
-                   Intake row) {
+INLINE vec take_in_new(const Window *window, int kind, int64_t e, Intake row) {
     const Pair sizes = read_pair(window, kind, e, HL_SCALE),
                sums = read_pair(window, kind, e, HL_SQUARES);
     const vec raw = load(window->x + e), centre = centres_at(window, kind, e), off = raw - centre;
@@ -85,7 +84,7 @@ INLINE vec take_in(const hl_adaptive *model, const Window *window, int kind, int
     if (UNLIKELY(stale)) {
         double counts[WIDTH], values[WIDTH];
         store(counts, count), store(values, counted);
-        EACH_BIT (stale, u) rescale(model, *window, e + u, counts[u], row.weight, values[u]);
+        EACH_BIT (stale, u) rescale(row.model, *window, e + u, counts[u], row.weight, values[u]);
         scale = read_pair(window, kind, e, HL_SCALE).first;
         counted = tamed(row, x, scale, non_zeros);
     }
@@ -93,4 +92,10 @@ INLINE vec take_in(const hl_adaptive *model, const Window *window, int kind, int
     store(window->tamed + e, counted);
     if (kind == GUESTS) store(field_of(window, HL_SCALE) + e, scale);
     return non_zero;
+}
+
+INLINE vec take_in(const Window *window, int kind, int64_t e, Intake row) {
+    if (!row.revisits) return take_in_new(window, kind, e, row);
+    take_in_again(window, kind, e, row);
+    return splat(0);
 }

@@ -1,5 +1,4 @@
-/* The adaptive rule's weights (see adaptive.h), a vector at a time: for scores and for snapshots.
- */
+/* The adaptive rule's weights (see adaptive.h), a vector at a time: for scores and snapshots. */
 #ifndef HL_LANE_WEIGHTS_H
 #define HL_LANE_WEIGHTS_H
 

@@ -123,7 +123,7 @@ INLINE void drop_units(const hl_adaptive *model, const Signals *signals) {
         const double factor = boost * (uniform(&state) >= layer->dropout);
         signals->h[u] *= factor, signals->slope[u] *= factor;
     }
-    for (int64_t k = 0; k < model->n_lanes; k++) {
+    EACH_LANE (model, k) {
         const double whole = signals->score[k];
         signals->score[k] = output_of(layer, k, signals->h);
         signals->dropped[k] = whole - signals->score[k];
@@ -145,7 +145,7 @@ static void layer_forward(const hl_adaptive *model, const Window *window, Signal
         const vec h = vec_tanh(load(signals->h + u));
         store(signals->h + u, h), store(signals->slope + u, 1 - h * h);
     }
-    for (int64_t k = 0; k < model->n_lanes; k++)
+    EACH_LANE (model, k)
         signals->score[k] = output_of(layer, k, signals->h), signals->dropped[k] = 0;
     if (learns && layer->dropout > 0) drop_units(model, signals);
 }
@@ -168,7 +168,7 @@ INLINE double back_propagate(const hl_adaptive *model, const Signals *signals, c
                              const double *a) {
     const hl_layer *layer = model->layer;
     EACH_UNIT (layer, u) store(signals->d + u, splat(0));
-    for (int64_t k = 0; k < model->n_lanes; k++) {
+    EACH_LANE (model, k) {
         const double force = force_of(model, k, s, a) * say_of(model, k);
         if (force == 0) continue;
         EACH_UNIT (layer, u)
@@ -216,7 +216,7 @@ static void layer_stiffen(const hl_adaptive *model, Signals *signals, const doub
     if (square == 0) signals->size = 0; /* the inputs have nothing to learn */
     const double reach = stiffen_inputs(model, signals, square);
     const double unit = layer->output_step * model->stream->step_factor / sqrt(layer->n_units);
-    for (int64_t k = 0; k < model->n_lanes; k++) {
+    EACH_LANE (model, k) {
         const double force = force_of(model, k, s, a), eta = unit * model->scalars[k].spread;
         const int64_t at = k * layer->stride;
         vec by_outputs = splat(0), by_inputs = splat(0);
@@ -244,7 +244,7 @@ static void layer_push(const hl_adaptive *model, const Signals *signals, const d
         EACH_UNIT (layer, u)
             store(weights + u, kept * (load(weights + u) + stride * load(signals->d + u)));
     }
-    for (int64_t k = 0; k < model->n_lanes; k++) {
+    EACH_LANE (model, k) {
         const double force = force_of(model, k, s, a);
         const double l1 = s[k] * model->objective.l1, l2 = s[k] * model->objective.l2;
         double *outputs = layer->outputs + k * layer->stride;

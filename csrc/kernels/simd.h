@@ -30,6 +30,10 @@ INLINE vec splat(double x) { return x - (vec){0}; }
 INLINE vec load(const double *from) { return *(const unaligned_vec *)from; }
 INLINE void store(double *to, vec x) { *(unaligned_vec *)to = x; }
 
+INLINE vec load_words(const void *from) {
+    vec x;
+    return memcpy(&x, from, sizeof x), x;
+}
 INLINE void store_words(void *to, vec x) { memcpy(to, &x, sizeof x); } /* of any 64-bit type */
 
 #define choose(condition, a, b) choose_by_mask((vec_mask)(condition), a, b)

@@ -17,12 +17,16 @@ typedef struct {
     double *w, *fields;       /* an array for each lane, and one for each field, */
     int64_t room, stride;     /* which are this far apart */
     int64_t n_resident, size; /* both padded to whole vectors */
-    int64_t mask;             /* see PLACE */
 } Window;
 
 typedef struct {
     vec first, second;
 } Pair;
+
+/* A row, less another if the batch has pairs. */
+typedef struct {
+    Row plus, minus;
+} Difference;
 
 #define EACH_VECTOR(window, e) for (int64_t e = 0; e < (window)->size; e += WIDTH)
 #define EACH_RESIDENT(window, e) for (int64_t e = 0; e < (window)->n_resident; e += WIDTH)
@@ -65,6 +69,18 @@ INLINE void write_pair(const Window *window, int kind, int64_t e, int64_t field,
             store(field_of(window, field + 1) + e, both.second);
 }
 
+/* Once the homes have outgrown the second-level cache, waiting for them is much of a step's time.
+ */
+INLINE int homes_are_far(const hl_adaptive *model) {
+    return outgrows_cache(4 * model->n_columns * model->column_stride);
+}
+
+/* The later cache lines of a vector of guests' homes, which hold all lanes but the first. */
+INLINE void prefetch_lanes(const hl_adaptive *model, const Window *window, int64_t e) {
+    for (int64_t at = HL_PADDING; at < hl_n_fields(model) && homes_are_far(model); at += HL_PADDING)
+        for (int u = 0; u < WIDTH; u++) prefetch_far(window->homes[e + u] + at);
+}
+
 /* Copy guests' fields into the window. */
 INLINE Pair fetch_pair(const Window *window, int64_t e, int64_t field) {
     const Pair both = read_pair(window, GUESTS, e, field);
@@ -90,45 +106,35 @@ INLINE double *home_of(const hl_adaptive *model, int64_t j) {
     return model->fields + j * model->column_stride;
 }
 
+INLINE void prefetch_homes(const hl_adaptive *model, Row x) {
+    if (homes_are_far(model)) prefetch_weights(x, model->fields, model->column_stride);
+}
+
 INLINE int64_t column_at(const hl_adaptive *model, const Window *window, int64_t e) {
     return (window->homes[e] - model->fields) / model->column_stride;
 }
 
-/* Residents are found by as few of their columns' low bits as tell them apart, so that the table
- * stays in the cache. A cell has the other bits, plus 1 + the place. So this, which takes numbers
- * or vectors, gives a resident's place, and for any other column no number in [0, mask). */
-#define PLACE(cell, j, mask) (((cell) ^ ((j) & ~(mask))) - 1)
+/* During a pass, a resident's home is marked with 1 + its place. Any other mark is 0. */
+typedef uint64_t __attribute__((may_alias)) Mark;
+#define NOWHERE (-1)
 
-static void clear_places(const hl_adaptive *model, int64_t mask, int64_t count) {
-    for (int64_t e = 0; e < count; e++) model->places[model->centred[e] & mask] = 0;
-}
-
-/* Returns the mask. */
-static int64_t note_places(const hl_adaptive *model, int64_t count) {
-    int64_t mask = 1;
-    while (mask < count) mask += mask + 1;
-    for (int64_t e = 0; e < count;) {
-        const int64_t j = model->centred[e];
-        if (model->places[j & mask] && mask < model->n_columns) { /* start anew with one more bit */
-            clear_places(model, mask, e);
-            mask += mask + 1, e = 0;
-        } else model->places[j & mask] = (int32_t)((j & ~mask) + ++e);
-    }
-    return mask;
-}
+INLINE void set_place(double *home, int64_t place) { *(Mark *)(home + HL_MARK) = place + 1; }
+INLINE uint64_t place_of(const double *home) { return *(const Mark *)(home + HL_MARK) - 1; }
 
 /* Where column j's fields are up to date. */
 INLINE hl_column current_column(const hl_adaptive *model, const Window *window, int64_t j) {
-    const uint64_t place = PLACE(model->places[j & window->mask], j, window->mask);
-    return place < (uint64_t)window->mask ? (hl_column){window->fields + place, window->stride}
-                                          : hl_column_of(model, j);
+    const uint64_t place = place_of(home_of(model, j));
+    return place < (uint64_t)window->n_resident
+               ? (hl_column){window->fields + place, window->stride}
+               : hl_column_of(model, j);
 }
 
 static Window move_in(const hl_adaptive *model, Window window) {
     const int64_t count = (int64_t)model->stream->n_centred;
-    window.n_resident = round_up(count, WIDTH), window.mask = note_places(model, count);
+    window.n_resident = round_up(count, WIDTH);
     for (int64_t e = 0; e < window.n_resident; e++) {
         window.homes[e] = home_of(model, e < count ? model->centred[e] : model->n_columns);
+        set_place(window.homes[e], e < count ? e : NOWHERE);
         for (int64_t field = 0; field < hl_n_fields(model); field++)
             field_of(&window, field)[e] = window.homes[e][field];
     }
@@ -143,60 +149,61 @@ static void write_home(const hl_adaptive *model, Window window) {
 
 static void move_out(const hl_adaptive *model, Window window) {
     write_home(model, window);
-    clear_places(model, window.mask, (int64_t)model->stream->n_centred);
+    for (int64_t e = 0; e < window.n_resident; e++) set_place(window.homes[e], NOWHERE);
 }
 
-/* End the window after `size` entries, filling its last vector with the spare column. */
+/* Fill the last vector with the spare column. */
 INLINE void end_window(const hl_adaptive *model, Window *window, int64_t size) {
     for (int u = 0; u < WIDTH; u++) window->homes[size + u] = home_of(model, model->n_columns);
     store(window->x + size, splat(0));
     window->size = round_up(size, WIDTH);
 }
 
-/* A column is in the window if its mark points back at it. */
-static int64_t subtract(const hl_adaptive *model, Window window, int64_t size, Row minus) {
-    for (int64_t e = 0; e < size; e++) window.homes[e][HL_MARK] = e;
-    for (int64_t e = 0; e < minus.size; e++) {
-        double *home = home_of(model, minus.columns[e]);
-        const int64_t at = (int64_t)home[HL_MARK];
-        if ((uint64_t)at < (uint64_t)size && window.homes[at] == home)
-            window.x[at] -= minus.values[e];
-        else window.homes[size] = home, window.x[size++] = -minus.values[e];
+/* Move the residents that sat down among the guests to their own places, and return the new size.
+ * Those places lie apart, so they queue up first, with their values in `tamed`. */
+INLINE int64_t sort_out(const Window *window, int64_t size) {
+    int64_t kept = window->n_resident, n_queued = 0;
+    EACH_GUEST (window, e) {
+        const vec x = load(window->x + e), homes = load_words(window->homes + e);
+        const vec marks = read_pair(window, GUESTS, e, HL_MARK - 1).second;
+        const vec_mask places = (vec_mask)marks - 1;
+        const vec_mask in_range = ~places & (places - window->n_resident); /* by its sign */
+        const uint64_t residents = bits_of(in_range), guests = residents ^ ((1 << WIDTH) - 1);
+        store(window->tamed + n_queued, compress(x, residents));
+        store_words(window->queue + n_queued, compress((vec)places, residents));
+        store(window->x + kept, compress(x, guests));
+        store_words(window->homes + kept, compress(homes, guests));
+        n_queued += count_bits(residents), kept += count_bits(guests);
     }
-    return size;
-}
-
-/* Seat a vector's worth of entries, of which `present` has the bits. Guests go straight to their
- * places. Residents queue up, with their values in `tamed`, since their places lie apart. */
-INLINE void seat(const hl_adaptive *model, const Window *window, Span span, uint64_t present,
-                 int64_t *size, int64_t *n_queued) {
-    vec_mask columns, cells;
-    for (int u = 0; u < WIDTH; u++) columns[u] = span.columns[u];
-    if (window->n_resident) {
-        for (int u = 0; u < WIDTH; u++) cells[u] = model->places[span.columns[u] & window->mask];
-        const vec_mask places = PLACE(cells, columns, window->mask);
-        const vec_mask in_range = ~places & (places - window->mask); /* by its sign */
-        const uint64_t residents = present & bits_of(in_range);
-        store(window->tamed + *n_queued, compress(span.values, residents));
-        store_words(window->queue + *n_queued, compress((vec)places, residents));
-        *n_queued += count_bits(residents), present ^= residents;
-    }
-    const vec_mask homes = (intptr_t)model->fields + 8 * model->column_stride * columns;
-    store(window->x + *size, compress(span.values, present));
-    store_words(window->homes + *size, compress((vec)homes, present));
-    *size += count_bits(present);
-}
-
-/* Rows must not repeat a column. */
-INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {
-    int64_t size = window->n_resident, n_queued = 0, at = 0;
-    for (; at + WIDTH <= x.size; at += WIDTH)
-        seat(model, window, span_at(x, at, 0), (1 << WIDTH) - 1, &size, &n_queued);
-    if (x.size) seat(model, window, span_at(x, at, 0), (1 << (x.size - at)) - 1, &size, &n_queued);
     EACH_RESIDENT (window, e) store(window->x + e, splat(0));
 #pragma GCC unroll 4
     for (int64_t e = 0; e < n_queued; e++) window->x[window->queue[e]] = window->tamed[e];
-    if (minus.size) size = subtract(model, *window, size, minus);
+    return size - n_queued;
+}
+
+/* Returns the new size. Whether a column is there already is as good as random: hence no branch. */
+static int64_t subtract(const hl_adaptive *model, Window window, int64_t size, Row minus) {
+    const int64_t n_marked = size;
+    for (int64_t e = window.n_resident; e < n_marked; e++) set_place(window.homes[e], e);
+    for (int64_t e = 0; e < minus.size; e++) {
+        window.homes[size] = home_of(model, minus.columns[e]), window.x[size] = 0;
+        const uint64_t place = place_of(window.homes[size]), is_new = place >= (uint64_t)n_marked;
+        window.x[place + is_new * (size - place)] -= minus.values[e];
+        size += is_new;
+    }
+    for (int64_t e = window.n_resident; e < n_marked; e++) set_place(window.homes[e], NOWHERE);
+    return size;
+}
+
+/* Rows must not repeat a column. */
+INLINE void open_window(const hl_adaptive *model, Window *window, Difference x) {
+    double *values = window->x + window->n_resident, **homes = window->homes + window->n_resident;
+    for (int64_t e = 0; e < x.plus.size; e++)
+        homes[e] = home_of(model, x.plus.columns[e]), values[e] = x.plus.values[e];
+    int64_t size = window->n_resident + x.plus.size;
+    end_window(model, window, size);
+    if (window->n_resident) size = sort_out(window, size);
+    if (x.minus.size) size = subtract(model, *window, size, x.minus);
     end_window(model, window, size);
 }
 
@@ -208,6 +215,7 @@ INLINE int64_t window_room(const hl_batch *batch, const hl_stream *stream) {
 
 #define column_at(model, window, e) (e)
 #define current_column(model, window, j) ((void)(window), hl_column_of(model, j))
+#define prefetch_homes(model, x) ((void)(model))
 #define write_home(...) ((void)0)
 #define move_out(...) ((void)0)
 
@@ -216,10 +224,10 @@ INLINE Window move_in(const hl_adaptive *model, Window window) {
     return window;
 }
 
-INLINE void open_window(const hl_adaptive *model, Window *window, Row x, Row minus) {
+INLINE void open_window(const hl_adaptive *model, Window *window, Difference x) {
     (void)model;
-    EACH_CELL (x, e) store(window->x + e, cell_value(x, e));
-    EACH_CELL (minus, e) add_to(window->x + e, -cell_value(minus, e));
+    EACH_CELL (x.plus, e) store(window->x + e, cell_value(x.plus, e));
+    EACH_CELL (x.minus, e) add_to(window->x + e, -cell_value(x.minus, e));
 }
 
 #endif

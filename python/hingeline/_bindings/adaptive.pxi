@@ -32,7 +32,6 @@ cdef extern from "hingeline.h" nogil:
         double *fields
         double *means
         int32_t *centred
-        int32_t *places
         const hl_layer *layer
 
     ctypedef struct hl_pass:
@@ -96,8 +95,6 @@ cdef class Adaptive:
         c.centred = pins.indices(state.centred, c.n_columns, access)
         if not 0 <= c.stream.n_centred <= pins.size == c.n_columns:
             raise Unreadable("the centred columns do not match the model")
-        if state.by_column and writable:
-            c.places = <int32_t *>pins.pin(numpy.zeros(c.n_columns, "i4"), INT32 | WRITABLE, 0)
         if state.layer is not None:
             self.pin_layer(state.layer, access)
 

@@ -19,6 +19,7 @@ from hingeline.engine.settings import Objective, Settings
 from hingeline.engine.threads import fair_shards, map_parts
 
 _N_SHARED = len(_core.COLUMN_FIELDS)
+_Z, _ROOT = slice(_N_SHARED, None, 2), slice(_N_SHARED + 1, None, 2)  # each lane's fields
 _FIELD = {name: index for index, name in enumerate(_core.COLUMN_FIELDS)}
 _STREAM = {name: index for index, name in enumerate(_core.STREAM_SCALARS)}
 _LANE = {name: index for index, name in enumerate(_core.STREAM_LANE_SCALARS)}
@@ -31,6 +32,13 @@ _PASSES_IN_A_FIT = 4
 def _keeps_weights(objective: Objective) -> bool:
     """As hl_keeps_weights."""
     return not (objective.thresholded or objective.l2)
+
+
+def checked(batch: Batch, n_threads: int = 1) -> Batch:
+    """The batch as the kernels need it: within range, and with no column twice in a row."""
+    check_square("X", sum(map_parts(Batch.square_sum, batch, n_threads)))
+    check_range(batch)
+    return without_repeated_columns(batch, n_threads)
 
 
 class AdaptiveLearner:
@@ -74,21 +82,17 @@ class AdaptiveLearner:
         self.scalars[:, _LANE["weight"]] = _PASSES_IN_A_FIT * lane_weight
         self.scalars[:, _LANE["target_mean"]] = mean
         self.scalars[:, _LANE["target_squares"]] = _PASSES_IN_A_FIT * lane_weight * variance
-        roots = self.scalars[:, _LANE["intercept_root"]] = np.sqrt(
-            _PASSES_IN_A_FIT * squared_gradients
-        )
+        roots = np.sqrt(_PASSES_IN_A_FIT * squared_gradients)
+        self.scalars[:, _LANE["intercept_root"]] = roots
         if past.columns is not None:
-            for name, values in zip(
-                ("centre", "non_zeros", "sum", "squares"), past.columns, strict=True
-            ):
-                fields[_FIELD[name], past.used] = values * (
-                    1 if name == "centre" else _PASSES_IN_A_FIT
-                )
+            fields[_FIELD["centre"], past.used] = past.columns[0]
+            for name, sums in zip(("non_zeros", "sum", "squares"), past.columns[1:], strict=True):
+                fields[_FIELD[name], past.used] = _PASSES_IN_A_FIT * sums
         self.core.refresh()
         if past.columns is not None:
             sizes = np.sqrt(fields[_FIELD["squares"], past.used] / weight)
             learning = self.scalars[:, _LANE["eta"]] > 0
-            fields[_N_SHARED + 1 :: 2, past.used] = np.outer(roots * learning, sizes)
+            fields[_ROOT, past.used] = np.outer(roots * learning, sizes)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -102,16 +106,15 @@ class AdaptiveLearner:
     def fields(self) -> np.ndarray:
         """Fields by columns, however they are stored: the shared ones, then each lane's z and root.
 
-        If the learner `keeps_weights`, it has w in place of z, which would be w times `sigmas`.
+        If the learner `keeps_weights`, it has w in place of z, which would be w times sigma.
         """
         n_lanes, n_columns = self.shape
-        return (self.table.T if self.by_column else self.table)[
-            : _N_SHARED + 2 * n_lanes, :n_columns
-        ]
+        table = self.table.T if self.by_column else self.table
+        return table[: _N_SHARED + 2 * n_lanes, :n_columns]
 
-    def sigmas(self) -> np.ndarray:
+    def _sigmas(self) -> np.ndarray:
         """Lanes by columns; 1 until a weight's first gradient, as it is z itself until then."""
-        roots, eta = self.fields[_N_SHARED + 1 :: 2], self.scalars[:, _LANE["eta"], None]
+        roots, eta = self.fields[_ROOT], self.scalars[:, _LANE["eta"], None]
         sigmas = self.fields[_FIELD["scale"]] * roots / np.where(eta > 0, eta, np.inf)
         return np.where(roots > 0, np.maximum(sigmas, 1e-300), 1)
 
@@ -119,7 +122,7 @@ class AdaptiveLearner:
         """Turn what has been written in the places of z into what this learner keeps there."""
         if given_weights != self.keeps_weights:
             with np.errstate(over="ignore"):  # only from a z that L2 held, which is then replaced
-                self.fields[_N_SHARED::2] *= self.sigmas() ** (1 if given_weights else -1)
+                self.fields[_Z] *= self._sigmas() ** (1 if given_weights else -1)
 
     def update(
         self,
@@ -129,9 +132,7 @@ class AdaptiveLearner:
         seeds: np.ndarray | None,
         step: float,
     ) -> Self:
-        check_square("X", sum(map_parts(Batch.square_sum, batch, settings.n_threads)))
-        check_range(batch)
-        batch = without_repeated_columns(batch, settings.n_threads)
+        batch = checked(batch, settings.n_threads)
         long = batch.n_entries * self._work_per_entry() > max(_BRIEF_WORK, self.table.size)
         learner = self
         if long or not self.core.writable or self.by_column != batch.sparse:
@@ -139,7 +140,7 @@ class AdaptiveLearner:
         if settings.objective is not self.objective and settings.objective != self.objective:
             learner = learner.with_objective(settings)
         learner.objective = settings.objective
-        learner.stream[_STREAM["average_from"]] = settings.average_from
+        learner.average_from(settings.average_from)
         seed = 0 if seeds is None else seeds[0]
         if long and settings.shuffle and learner._may_shard(batch, settings.n_threads):
             order = _core.permutation(batch.n_rows, seed, int(learner.n_rows))
@@ -196,7 +197,7 @@ class AdaptiveLearner:
 
     def with_objective(self, settings: Settings) -> Self:
         learner = self._copy(self.by_column, settings.objective)
-        if self.stream[_STREAM["n_rows"]]:
+        if self.n_rows:
             learner.core.refresh()
         learner.core.assign(*self.weights().within(settings))
         return learner
@@ -205,15 +206,18 @@ class AdaptiveLearner:
         """For a stream whose width grows, which must then not affect the result."""
         changed = self.stream[_STREAM["step_factor"]] != step_factor
         self.stream[_STREAM["step_factor"]], self.stream[_STREAM["is_compact"]] = step_factor, 1
-        if changed and self.stream[_STREAM["n_rows"]]:
+        if changed and self.n_rows:
             self.core.refresh()
+
+    def copy(self) -> Self:
+        return self._copy(self.by_column)
 
     def with_width(self, n_columns: int) -> Self:
         """Add new columns, or drop the last, which must be unused."""
         return self._copy(self.by_column, n_columns=n_columns)
 
     def with_weights(self, weights: Weights) -> Self:
-        learner = self._copy(self.by_column)
+        learner = self.copy()
         learner.core.assign(np.ascontiguousarray(weights.coef, np.float64), weights.intercept)
         return learner
 
@@ -221,15 +225,12 @@ class AdaptiveLearner:
         learner = type(self)(self.objective, len(sources), self.shape[1], self.by_column)
         learner.stream[:], learner.centred[:] = self.stream, self.centred
         learner.fields[:_N_SHARED] = self.fields[:_N_SHARED]
-        learner.fields[_N_SHARED::2] = self.fields[_N_SHARED::2][sources] * signs[:, None]
-        learner.fields[_N_SHARED + 1 :: 2] = (
-            self.fields[_N_SHARED + 1 :: 2][sources] * (signs != 0)[:, None]
-        )
+        learner.fields[_Z] = self.fields[_Z][sources] * signs[:, None]
+        learner.fields[_ROOT] = self.fields[_ROOT][sources] * (signs != 0)[:, None]
         learner.means[:] = self.means[sources] * signs[:, None]
         learner.scalars[:] = self.scalars[sources]
-        learner.scalars[
-            :, [_LANE[name] for name in ("intercept", "mean_intercept", "target_mean")]
-        ] *= signs[:, None]
+        for name in "intercept", "mean_intercept", "target_mean":
+            learner.scalars[:, _LANE[name]] *= signs
         learner.scalars[signs == 0, _LANE["intercept_root"]] = 0
         return learner
 
@@ -249,11 +250,11 @@ class AdaptiveLearner:
         """The state as a model file holds it: by name, and only for the columns in use."""
         fields = self.fields
         used = (fields[_FIELD["non_zeros"]] > 0) | self.means.any(axis=0)
-        columns = np.flatnonzero(used | fields[_N_SHARED::2].any(axis=0))
+        columns = np.flatnonzero(used | fields[_Z].any(axis=0))
         fields = fields.T[columns].T
         arrays = {"columns": columns, "mean": self.means[:, columns]}
-        arrays["w" if self.keeps_weights else "z"] = fields[_N_SHARED::2]
-        arrays["root"] = fields[_N_SHARED + 1 :: 2]
+        arrays["w" if self.keeps_weights else "z"] = fields[_Z]
+        arrays["root"] = fields[_ROOT]
         arrays |= {name: fields[at] for name, at in _FIELD.items() if name != "mark"}
         arrays |= {f"lane.{name}": self.scalars[:, at].copy() for name, at in _LANE.items()}
         return arrays | {
@@ -267,7 +268,7 @@ class AdaptiveLearner:
         kept, columns = arrays["w" if "w" in arrays else "z"], arrays["columns"]
         learner = cls(objective, len(kept), n_columns, by_column)
         fields = np.zeros((len(learner.fields), len(columns)))
-        fields[_N_SHARED::2], fields[_N_SHARED + 1 :: 2] = kept, arrays["root"]
+        fields[_Z], fields[_ROOT] = kept, arrays["root"]
         for name in _FIELD.keys() - {"mark"}:
             fields[_FIELD[name]] = arrays[name]
         centred = np.flatnonzero(fields[_FIELD["centre"]])

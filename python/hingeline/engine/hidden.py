@@ -125,7 +125,7 @@ class HiddenLearner(AdaptiveLearner):
         return super().with_lanes(sources, signs)._holding(layer)
 
     def with_dropout(self, dropout: float) -> Self:
-        learner = self._copy(self.by_column)
+        learner = self.copy()
         learner.layer.design = self.layer.design._replace(dropout=dropout)
         return learner._holding(learner.layer)
 

@@ -8,18 +8,12 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch, NotFinite
 from hingeline.engine import row_losses
+from hingeline.engine.adaptive import checked
 from hingeline.engine.expansion import spread
 from hingeline.engine.geometry import describe_targets
 from hingeline.engine.hidden import HiddenLearner, Network
 from hingeline.engine.monitor import Observer, Validation, merge_history
-from hingeline.engine.problem import (
-    Fit,
-    Problem,
-    Weights,
-    check_range,
-    check_square,
-    without_repeated_columns,
-)
+from hingeline.engine.problem import Fit, Problem, Weights
 from hingeline.engine.settings import Objective, Settings
 
 _MOST_ROWS_TO_JUDGE = 1 << 16
@@ -35,7 +29,7 @@ class Snapshot(Weights):
     @classmethod
     def of(cls, learner: HiddenLearner) -> "Snapshot":
         snapshot = cls(*learner.weights())
-        snapshot.learner = learner.with_width(learner.shape[1])
+        snapshot.learner = learner.copy()
         return snapshot
 
 
@@ -47,9 +41,7 @@ def fit(
     observer: Observer | None,
 ) -> Fit:
     """Trains `learner` in place. With validation, the result is its best epoch."""
-    check_square("X", problem.batch.square_sum())
-    check_range(problem.batch)
-    batch, lanes = without_repeated_columns(problem.batch), problem.lanes
+    batch, lanes = checked(problem.batch), problem.lanes
     trained = np.ones(batch.n_rows, bool) if problem.held_out is None else ~problem.held_out
     rows = np.flatnonzero(trained & (batch.weights is None or batch.weights > 0)).astype(np.int32)
     gauge = _Gauge(batch, spread(rows, _MOST_ROWS_TO_JUDGE), lanes, settings.objective)
@@ -63,7 +55,7 @@ def fit(
         order = rows
         if settings.shuffle:
             order = rows[_core.permutation(len(rows), int(problem.seeds[0]), epoch)]
-        learner.core.follow(batch, lanes, order, None, (-np.inf, np.inf), epoch > 0)
+        learner.follow(batch, lanes, order, revisits=epoch > 0)
         network = learner.network()
         objectives.append(gauge.objective(network))
         score = None if validation is None else _score(validation, network, lanes)
@@ -71,7 +63,7 @@ def fit(
         records.append(max([merit, *records[-1:]]))
         if score is not None:
             scores.append(score)
-            best = learner.with_width(batch.n_columns) if score == records[-1] else best
+            best = learner.copy() if score == records[-1] else best
         if settings.tol is not None and epoch >= patience:
             converged = records[-1] - records[-1 - patience] <= settings.tol
         if observer is not None:

@@ -4,13 +4,25 @@ import numpy as np
 from scipy.stats import kendalltau
 
 from hingeline._core import Batch
-from hingeline.engine.adaptive import AdaptiveLearner
+from hingeline.engine.adaptive import AdaptiveLearner, checked
 from hingeline.engine.monitor import BestEpoch, Observer
 from hingeline.engine.problem import Fit, Problem
 from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
 
-_PAIRS_PER_ROW, _FEWEST_PAIRS, _MOST_PAIRS = 10, 2000, 1 << 21
+# How near the optimum SGD comes depends on the number of its pairs, not on that of the rows.
+_FEWEST_PAIRS, _MOST_PAIRS_IN_AN_EPOCH = 2000, 1 << 18
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """How many distinct values are smaller than each."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _starts_of_runs(values: np.ndarray) -> np.ndarray:
+    """For each of some sorted values, the position of the first that equals it."""
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return starts.repeat(np.diff(starts, append=len(values)))
 
 
 class Pairs:
@@ -18,23 +30,23 @@ class Pairs:
 
     def __init__(self, relevance: np.ndarray, query: np.ndarray):
         self.query, self.level = query, query * (relevance.max() + 1) + relevance
-        self.rows = np.argsort(self.level, kind="stable").astype(np.int32)
+        short = self.level.astype(np.min_scalar_type(self.level.max()))  # for a radix sort
+        self.rows = np.argsort(short, kind="stable").astype(np.int32)
         # In that order, a row outranks the rows from its query's first up to its own level's first.
-        queries, levels = query[self.rows], self.level[self.rows]
-        self.first = queries.searchsorted(queries)
-        self.n_below = levels.searchsorted(levels) - self.first
-        self.count = int(self.n_below.sum())
-        self.per_epoch = int(np.clip(_PAIRS_PER_ROW * len(query), _FEWEST_PAIRS, _MOST_PAIRS))
+        self.first = _starts_of_runs(query[self.rows])
+        self.ends = (_starts_of_runs(short[self.rows]) - self.first).cumsum()
+        self.count = int(self.ends[-1])
+        self.per_pass = max(len(query), _FEWEST_PAIRS)
 
     def sample(self, size: int, random: np.random.Generator) -> np.ndarray:
         """Rows of (better, worse), uniform over the pairs."""
-        ends = self.n_below.cumsum()
         # Evenly spaced draws cover the pairs better than independent ones, and search faster.
         draws = ((np.arange(size) + random.random(size)) * (self.count / size)).astype(np.int64)
         draws = np.minimum(draws, self.count - 1)
-        better = ends.searchsorted(draws, side="right")
-        worse = self.first[better] + ends[better] - 1 - draws
-        return self.rows[np.stack([better, worse], axis=1)[random.permutation(size)]]
+        better = self.ends.searchsorted(draws, side="right")
+        worse = self.first[better] + self.ends[better] - 1 - draws
+        pairs = np.stack([self.rows[better], self.rows[worse]], axis=1)
+        return pairs.take(random.permutation(size), axis=0)
 
     def concordance(self, scores: np.ndarray) -> float:
         """The share of pairs that the scores order rightly, a tie counting half."""
@@ -44,38 +56,38 @@ class Pairs:
             return float(len(values) ** 2 - sizes @ sizes) / 2
 
         # Ranks that rise with the query make all pairs across queries concordant.
-        ranks = self.query * len(scores) + np.unique(scores, return_inverse=True)[1]
-        if not untied(ranks):
+        order = self.query * len(scores) + ranks(scores)
+        if not untied(order):
             return 0.5
         surplus = (
-            kendalltau(self.level, ranks).statistic * (untied(self.level) * untied(ranks)) ** 0.5
+            kendalltau(self.level, order).statistic * (untied(self.level) * untied(order)) ** 0.5
         )
         return float(0.5 + (surplus - untied(self.query)) / (2 * self.count))
 
 
 def fit(problem: Problem, pairs: Pairs, settings: Settings, observer: Observer | None) -> Fit:
     """Train until the objective, on one fixed sample of pairs, stalls."""
-    batch, objective = problem.batch, settings.objective
+    batch, objective = checked(problem.batch), settings.objective
     random = np.random.default_rng(problem.seeds[0])
-    better, worse = pairs.sample(pairs.per_epoch, random).T
+    size = min(pairs.per_pass, _MOST_PAIRS_IN_AN_EPOCH)
+    judged = pairs.sample(size, random)
+    listed, places = np.unique(judged, return_inverse=True)
+    better, worse = places.reshape(size, 2).T
+    sample = np.zeros_like(judged)
+    paired = Batch(batch.matrix, batch.sparse).pair(sample)
     learner = AdaptiveLearner(objective, 1, batch.n_columns, batch.sparse)
     values: list[float] = []
     progress, converged = BestEpoch(), False
     while len(values) < settings.max_epochs and not converged:
-        sampled = Batch(batch.matrix, batch.sparse).pair(pairs.sample(pairs.per_epoch, random))
-        learner = learner.update(sampled, problem.lanes, settings, None, 0)
+        sample[:] = pairs.sample(size, random)
+        learner.core.train(paired, problem.lanes, shuffle=False, seed=0, may_interrupt=True)
         weights = learner.weights()
-        f, w = scores(batch, *weights).ravel(), weights.coef[0]
+        f, w = scores(batch, *weights, listed).ravel(), weights.coef[0]
         loss = objective.loss.apply("value", 1.0, f[better] - f[worse]).mean()
         values.append(float(loss + objective.l1 * np.abs(w).sum() + objective.l2 / 2 * (w @ w)))
         progress.offer(-np.log(max(values[-1], 1e-3)), weights)  # w = 0 costs about 1
         converged = settings.tol is not None and progress.stalled(settings.tol, settings.patience)
         if observer is not None and observer(values[-1], None, learner.weights):
             break
-    return Fit(
-        progress.weights or weights,
-        len(values),
-        converged,
-        {"objective": np.array(values)},
-        learner,
-    )
+    history = {"objective": np.array(values)}
+    return Fit(progress.weights or weights, len(values), converged, history, learner)

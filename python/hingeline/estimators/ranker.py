@@ -24,7 +24,7 @@ _RELEVANCE = "array-like of shape (n_samples,)\nRelevance of each row: higher sh
 
 @documented(
     loss='"hinge" or "log_loss"\nThe loss of the score difference of a pair.',
-    max_iter="int\nMost epochs in `fit`. An epoch samples ten pairs for each row.",
+    max_iter="int\nMost epochs in `fit`. An epoch samples a pair for each row, from 2,000 to 262,144.",
     tol="float or None\nRelative gain in the objective below which an epoch has stalled.",
     n_iter_no_change="int\nStalled epochs in a row that end `fit`.",
     random_state="int, RandomState or None\nSeeds the sampling of pairs.",
@@ -83,7 +83,7 @@ class SGDRanker(OnlineModel):
 
     @documented(y=_RELEVANCE)
     def partial_fit(self, X: Any, y: Any, qid: Any = None) -> Self:
-        """Train for one epoch on the pairs within a batch. A batch without any changes nothing."""
+        """Train on a sampled pair for each row of a batch. One without pairs changes nothing."""
         return self._partial_fit(X, y, qid, None)
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -130,11 +130,11 @@ class SGDRanker(OnlineModel):
 
     def _pairs(self, y: Any, qid: Any, n_rows: int, required: bool) -> ranking.Pairs:
         y = finite_doubles(column_or_1d(read_outputs(self, y, n_rows)), "y")
-        qid = np.zeros(n_rows) if qid is None else np.asarray(qid)
+        qid = np.zeros(n_rows, bool) if qid is None else np.asarray(qid)
         if qid.shape != (n_rows,):
             raise ValueError(f"qid has the shape {qid.shape}, but X has {n_rows} rows.")
         assert_all_finite(qid, input_name="qid")
-        pairs = ranking.Pairs(*(np.unique(part, return_inverse=True)[1] for part in (y, qid)))
+        pairs = ranking.Pairs(ranking.ranks(y), ranking.ranks(qid))
         if required and not pairs.count:
             raise ValueError("There is no pair to order: within each query, y has only one class.")
         return pairs
@@ -160,7 +160,7 @@ class SGDRanker(OnlineModel):
         if not pairs.count:
             return None
         random = np.random.default_rng([int(self._draw(1)[0]), 0 if first else int(self.t_)])
-        batch.pair(pairs.sample(min(pairs.count, pairs.per_epoch), random))
+        batch.pair(pairs.sample(min(pairs.count, pairs.per_pass), random))
         return _ONE_LANE
 
     def _attributes(self, weights: Weights) -> dict[str, Any]:
