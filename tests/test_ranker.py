@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from strategies import CSR, DENSE, LAYOUTS, make_rows, make_targets
 
 from hingeline import SGDClassifier, SGDRanker
+from hingeline.engine import ranking
 
 X = make_rows(150, 6, density=0.8)
 y = make_targets(X + make_rows(*X.shape, seed=3), 3)
@@ -121,3 +122,14 @@ def test_bad_input(method, data, message):
     with pytest.raises(ValueError, match=message):
         getattr(model, method)(*data)
     assert not hasattr(model, "coef_")
+
+
+def test_with_more_rows_than_an_epoch_has_pairs_the_objective_is_still_that_of_all(monkeypatch):
+    monkeypatch.setattr(ranking, "_MOST_PAIRS_IN_AN_EPOCH", 1000)
+    rows = make_rows(3000, 4)
+    rare = make_targets(rows + make_rows(*rows.shape, seed=3), 20) == 19
+    model = SGDRanker(alpha=0.1, random_state=0).fit(rows, rare)
+    f, w = model.decision_function(rows), model.coef_
+    objective = np.maximum(1 - f[rare, None] + f[~rare], 0).mean() + 0.1 / 2 * w @ w
+    assert model.history_["objective"].min() == pytest.approx(objective, rel=0.1)
+    assert objective < 0.8

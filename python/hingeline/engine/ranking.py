@@ -73,7 +73,7 @@ def fit(problem: Problem, pairs: Pairs, settings: Settings, observer: Observer |
     judged = pairs.sample(size, random)
     listed, places = np.unique(judged, return_inverse=True)
     better, worse = places.reshape(size, 2).T
-    sample = np.zeros_like(judged)
+    sample = np.zeros_like(judged)  # which the batch reads in place
     paired = Batch(batch.matrix, batch.sparse).pair(sample)
     learner = AdaptiveLearner(objective, 1, batch.n_columns, batch.sparse)
     values: list[float] = []
