@@ -24,7 +24,7 @@ _RELEVANCE = "array-like of shape (n_samples,)\nRelevance of each row: higher sh
 
 @documented(
     loss='"hinge" or "log_loss"\nThe loss of the score difference of a pair.',
-    max_iter="int\nMost epochs in `fit`. An epoch samples a pair for each row, from 2,000 to 262,144.",
+    max_iter="int\nMost epochs in `fit`. Each samples a pair per row, from 2,000 to 262,144.",
     tol="float or None\nRelative gain in the objective below which an epoch has stalled.",
     n_iter_no_change="int\nStalled epochs in a row that end `fit`.",
     random_state="int, RandomState or None\nSeeds the sampling of pairs.",
