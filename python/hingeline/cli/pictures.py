@@ -4,20 +4,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from hingeline.files import FileModel, Tuning, standings
-from hingeline.io.atomic import check_outputs
+from hingeline import files
+from hingeline.files import FileModel
 from hingeline.io.errors import InputError
-from hingeline.io.sources import Source, find_sources
 
 _WIDEST_LINEAR = 20  # times the least value
-_OTHER_OUTPUTS = (
-    "save_to", "predictions", "raw_predictions", "invert_hash", "cache_file", "checkpoint"
-)  # fmt: skip
 
 
-def check_plot(path: str, paths: list[str], options: dict[str, Any]) -> None:
-    sources = find_sources(paths) + ([Source(options["model"])] if "model" in options else [])
-    check_outputs([*map(options.get, _OTHER_OUTPUTS), path], sources)
+def require_matplotlib() -> None:
     try:
         import_module("hingeline.plot.curves")
     except ModuleNotFoundError as error:
@@ -64,8 +58,10 @@ def plot_training(path: str, model: FileModel) -> None:
     _save(path, curves, xlabel="rows learnt", ylabel=measure, log_x=True)
 
 
-def plot_tuning(path: str, tuning: Tuning) -> None:
+def plot_tuning(path: str, tuning: "files.Tuning") -> None:
     """A curve for each candidate, which ends where that left the race."""
+    from hingeline.files import standings
+
     curves = {standings.name(entry): (entry.rows, entry.losses) for entry in tuning.ranking}
     winner, measure = next(iter(curves)), f"hold-out {tuning.measure}"
     labels = {"xlabel": "rows learnt", "ylabel": measure, "title": f"The winner: {winner}"}
