@@ -77,6 +77,7 @@ def load_with(place, value, name="file-table"):
         ("file-table", "summary", {}, "summary: 'rows_key' is missing"),
         ("file-vw", "task goal log_target", [], "log_target: [] is not"),
         ("file-vw", "learner.stream.is_compact", None, "'stream.is_compact' is missing"),
+        ("file-layer", "task inferred", 2**40, "is not of the type bool"),
         ("file-exact", "task values 0", 1.5, "do not match the labels"),
         ("file-crossed", "task classes", "a", "task: classes: 'a' is not"),
         ("file-crossed", "reader format", "a", "format is unknown"),

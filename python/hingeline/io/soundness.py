@@ -81,8 +81,9 @@ def _test_of(kind: Any) -> Callable[[Any], bool]:
             and len(value) == len(tests)
             and all(map(call, tests, value))
         )
-    classes = (int, np.bool_) if kind is bool else kind
-    return lambda value: isinstance(value, classes)
+    if kind is bool:
+        return lambda value: isinstance(value, int | np.bool_) and value in (0, 1)
+    return lambda value: isinstance(value, kind)
 
 
 def check_form(value: Any, form: Any) -> None:
