@@ -1,13 +1,13 @@
 """A fuzzer's input as edits to a file's parts. Bytes at random would seldom leave it readable."""
 
-import copy
+import pickle
 import struct
 from contextlib import suppress
 
 import numpy as np
 
 EDIT = struct.Struct("<BHH")  # what to do, where, and a number to do it with
-MOST_EDITS = 6
+LONGEST = 1 + 4 * EDIT.size  # with more edits, nearly all files are refused
 NUMBERS = (0, 1, -1, 2, 3, 31, 64, 2**16, 2**31 - 1, 2**31, 2**40, 2**63 - 1, -(2**63), 2**70)
 REALS = (0.0, 0.5, -1.0, 5e-324, 1e-300, 1e38, 1e300, -1e308, np.inf, -np.inf, np.nan)
 OTHERS = (None, True, False, "", "a", "\ud800", [], [0], [[]], {}, {"a": 1})
@@ -17,9 +17,13 @@ def pick(choices, number):
     return choices[number % len(choices)]
 
 
+def _copy(value):
+    return pickle.loads(pickle.dumps(value))  # several times as fast as deepcopy
+
+
 def parse(data):
     """The number of the file to edit, and the edits."""
-    edits = data[1 : 1 + MOST_EDITS * EDIT.size]
+    edits = data[1:LONGEST]
     return sum(data[:1]), list(EDIT.iter_unpack(edits[: len(edits) - len(edits) % EDIT.size]))
 
 
@@ -46,7 +50,7 @@ def _edit_json(content, how, where, number):
     elif how == 1 and type(parent[key]) in (int, float):
         parent[key] += number % 9 - 4
     else:
-        parent[key] = copy.deepcopy(pick(alike if how < 3 else NUMBERS + REALS + OTHERS, number))
+        parent[key] = _copy(pick(alike if how < 3 else NUMBERS + REALS + OTHERS, number))
 
 
 def _edited_array(array, how, number):
@@ -66,7 +70,7 @@ def _edited_array(array, how, number):
 
 def edited(content, arrays, edits):
     """Copies of both. A description of a tensor goes on matching it."""
-    content, arrays = copy.deepcopy(content), dict(arrays)
+    content, arrays = _copy(content), dict(arrays)
     for what, where, number in edits:
         if what % 2:
             _edit_json(content, what // 2 % 5, where, number)

@@ -1,12 +1,13 @@
 """From a reader's rows to batches, for training and for prediction alike."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from hingeline._core import Batch
+from hingeline._core import Batch, NotFinite
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.features.slots import Slots
 from hingeline.files.crossing import Crosses, crosses_for
@@ -50,12 +51,21 @@ def pieces(
         yield Piece(crosses(plain) if crosses else plain, visits, places, plain)
 
 
+@contextmanager
+def overflow_named() -> Iterator[None]:
+    try:
+        yield
+    except NotFinite:
+        raise InputError("The scores overflowed: values are extreme in size.") from None
+
+
 def scored(
     batches: Iterable[Rows], reader: Reader, slots: Slots, task: Task, scorer: Scorer
 ) -> Iterator[tuple[Rows, np.ndarray]]:
     for batch in batches:
         for rows, *_ in pieces(batch, None, task, crosses_for(task.goal, reader)):
-            scores = scorer(Batch(slots.find(rows), True))
+            with overflow_named():
+                scores = scorer(Batch(slots.find(rows), True))
             yield rows, scores if rows.base is None else scores + rows.base[:, None]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from hingeline.io.errors import InputError
 from hingeline.io.sources import Source
 
-_SUFFIXES = {".vw": "vw"} | dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight")
+TEXT_SUFFIXES = {".vw": "vw"} | dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".psv")
 _LINES_TO_JUDGE = 20
 _TELLS_NOTHING = re.compile(rb"\s*([-+.\d]+\s*)?(#|$)")  # a blank, a comment or a lone label
@@ -44,8 +44,8 @@ def text_format(source: Source, expects_table: bool = False) -> str | None:
 
     A line such as `1|good film` could be either, and `expects_table` then decides.
     """
-    if source.suffix in _SUFFIXES:
-        return _SUFFIXES[source.suffix]
+    if source.suffix in TEXT_SUFFIXES:
+        return TEXT_SUFFIXES[source.suffix]
     lines = _first_lines(source)
     if _mostly(_SVMLIGHT.match, lines):
         return "svmlight"

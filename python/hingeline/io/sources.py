@@ -21,6 +21,12 @@ CACHE_SUFFIX = ".hingeline-cache"
 COMPRESSED = {".gz": b"\x1f", ".zst": b"(", ".bz2": b"B", ".xz": b"\xfd"}  # with the first byte
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case, and before any compression's."""
+    stem, suffix = os.path.splitext(os.fspath(path).lower())
+    return os.path.splitext(stem)[1] if suffix in COMPRESSED else suffix
+
+
 class Source:
     """One file, or "-" for stdin. A pipe can be read only once, unless it is spooled first."""
 
@@ -36,9 +42,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        """In lower case, and before any compression's."""
-        stem, suffix = os.path.splitext(self.name.lower())
-        return os.path.splitext(stem)[1] if suffix in COMPRESSED else suffix
+        return suffix_of(self.name)
 
     @cached_property
     def head(self) -> bytes:

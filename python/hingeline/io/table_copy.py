@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,11 +15,9 @@ import pyarrow as pa
 from hingeline.features.columns import Column
 from hingeline.io.errors import InputError
 from hingeline.io.options import Layout
-from hingeline.io.sources import Path, Source
+from hingeline.io.sources import Path, Source, suffix_of
 from hingeline.io.table import arrays, duck, opening, schema
 from hingeline.io.table.blocks import Table, folded
-from hingeline.io.table.columnar import ParquetTable
-from hingeline.io.table.delimited import JsonTable
 from hingeline.io.table.dialects import Expected
 
 _JSON_SCALAR = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false")
@@ -73,11 +70,11 @@ class TableCopy:
 
     def write(self, batch: Batch, file: IO[bytes], path: Path) -> None:
         """In the format that the path's name asks for, or else in that of the input."""
-        first, suffix = self._first, _suffix(path)
+        first, suffix = self._first, suffix_of(path)
         assert first is not None
         names, name = schema.names_of(first), opening.SUFFIXES.get(suffix)
         if not name and suffix not in (".csv", ".tsv"):
-            name = {ParquetTable: "parquet", JsonTable: "jsonl"}.get(type(first))
+            name = first.format
         if name == "parquet":
             from pyarrow import parquet
 
@@ -92,10 +89,6 @@ class TableCopy:
             part = batch[start : start + _ROWS_AT_ONCE]
             rows = [*zip(*(_as_text(column).to_pylist() for column in part.columns), strict=True)]
             file.write(_json_lines(rows, names) if name == "jsonl" else _csv_lines(rows, separator))
-
-
-def _suffix(path: Path) -> str:
-    return os.path.splitext(re.sub(r"\.(gz|zst|bz2|xz)$", "", os.fspath(path).lower()))[1]
 
 
 def _as_text(array: pa.Array) -> pa.Array:
