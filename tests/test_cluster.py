@@ -117,11 +117,11 @@ def test_shards_that_never_keep_their_duals_are_an_error():
 
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
 @pytest.mark.parametrize(("loss", "n_classes"), [("hinge", 2), ("log_loss", 3)])
-@pytest.mark.parametrize("loses_duals", [False, True])
-def test_a_harmless_sentinel_is_no_reason_to_stop(loss, n_classes, layout, loses_duals):
+@pytest.mark.parametrize(("loses_duals", "count"), [(False, 1), (True, 1), (True, 300)])
+def test_harmless_sentinels_are_no_reason_to_stop(loss, n_classes, layout, loses_duals, count):
     rows, model = make_rows(2000, 4), SGDClassifier(loss, alpha=1e-3)
     y = np.digitize(rows[:, 0] + make_rows(2000, 1, seed=1)[:, 0] / 3, [0, 1][: n_classes - 1])
-    rows[y.argmax(), 0] = 1e7
+    rows[np.flatnonzero(y == y.max())[:count], 0] = 1e7
     shards, lost = in_shards(model, layout(rows), y, [500, 1200]), []
     reduce = shards.reduce
 

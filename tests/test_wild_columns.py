@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from models import stream
 from numpy.testing import assert_allclose
+from optimum import Problem
 from sklearn.exceptions import ConvergenceWarning
 from strategies import CSR, DENSE, make_rows
 
@@ -33,15 +34,18 @@ def test_a_harmless_sentinel_does_not_move_the_optimum(model, value, layout):
     assert_allclose(model.fit(layout(with_sentinel(value)), y).coef_, clean, rtol=0.05)
 
 
-def with_many_sentinels(share):
-    """The rows, and the same with a value that is just as safe but too small to matter."""
+def with_many_sentinels(share, value=999999, n_rows=2000, offset=0, n_classes=2):
+    """The rows, the same with a value that is just as safe but too small to matter, and labels."""
     rng = np.random.default_rng(0)
-    rows = rng.normal(size=(2000, 4))
-    labels = rows[:, 0] / 3 + rows[:, 1] + rng.normal(size=2000) / 2 > 0
-    marked = np.arange(2000) < share * 2000
-    mild, rows[marked, 0] = rows.copy(), 1e5
+    rows = rng.normal(size=(n_rows, 4))
+    signal = rows[:, 0] / 2 + rows[:, 1] + rng.normal(size=n_rows) / 2
+    labels = np.digitize(signal, [0, 1][: n_classes - 1])
+    marked = np.arange(n_rows) < share * n_rows
+    mild, rows[marked, 0], labels[marked] = rows.copy(), value, n_classes - 1
+    rows[:, 0] += offset
     mild[marked, 0] = 30
-    return rows, mild, labels | marked
+    mild[:, 0] += offset
+    return rows, mild, labels
 
 
 def objective(model):
@@ -50,20 +54,41 @@ def objective(model):
 
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
 @pytest.mark.parametrize(
-    ("loss", "share"), [("log_loss", 0.1), ("hinge", 0.1), ("hinge", 0.3), ("squared_hinge", 0.6)]
+    ("model", "table"),
+    [
+        *((SGDClassifier("log_loss"), {"share": share}) for share in (0.1, 0.3, 0.95)),
+        (SGDClassifier("log_loss"), {"share": 0.3, "offset": 2000}),
+        (SGDClassifier("log_loss", penalty="l1", average=True), {"share": 0.5}),
+        (SGDClassifier("log_loss", fit_intercept=False), {"share": 0.9, "value": 1e10}),
+        (SGDClassifier(), {"share": 0.3}),
+        (LinearSVC(intercept_scaling=1), {"share": 0.6}),
+        (LinearSVC(), {"share": 0.3, "value": 1e10, "n_rows": 200}),  # which skips the epochs
+        (LinearSVC(loss="hinge", fit_intercept=False), {"share": 0.3, "n_rows": 200}),
+    ],
+    ids=str,
 )
-def test_the_other_values_of_the_column_are_learnt(loss, share, layout):
-    rows, mild, labels = with_many_sentinels(share)
-    fits = [
-        SGDClassifier(loss, random_state=0).fit(layout(given), labels) for given in (rows, mild)
-    ]
-    assert objective(fits[0]) == pytest.approx(objective(fits[1]), rel=5e-3)
+def test_the_other_values_of_the_column_are_learnt(model, table, layout):
+    rows, mild, labels = with_many_sentinels(**table)
+    model.set_params(random_state=0).fit(layout(rows), labels)
+    reached = Problem(model, rows, labels).value_of(model)
+    assert reached == pytest.approx(objective(model))
+    assert reached == pytest.approx(Problem(model, mild, labels).minimum(), rel=3e-3)
 
 
-def test_a_fit_that_ends_before_the_finish_says_so():
+@pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)
+@pytest.mark.parametrize(
+    "model", [SGDClassifier("multinomial"), LinearSVC(multi_class="crammer_singer")], ids=repr
+)
+def test_coupled_classes_learn_them_too(model, layout):
+    rows, mild, labels = with_many_sentinels(0.3, n_classes=3)
+    best = objective(model.set_params(random_state=0).fit(mild, labels))
+    assert objective(model.fit(layout(rows), labels)) == pytest.approx(best, rel=3e-3)
+
+
+def test_a_fit_that_ends_before_they_are_learnt_says_so():
     rows, _, labels = with_many_sentinels(0.3)
     with pytest.warns(ConvergenceWarning):
-        SGDClassifier(max_iter=9, random_state=0).fit(rows, labels)
+        SGDClassifier("log_loss", max_iter=7, random_state=0).fit(rows, labels)
 
 
 @pytest.mark.parametrize("layout", [DENSE, CSR], ids=str)

@@ -1,6 +1,7 @@
 """Dual coordinate ascent in a proximal loop, for one group of lanes. See csrc/dual.h."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_zeros, round_up
+from hingeline.engine.frame import tally_pulls
 from hingeline.engine.geometry import SHORT_STEP, Geometry
 from hingeline.engine.problem import Weights, lane_pulls, lane_weights
 from hingeline.engine.settings import Objective
@@ -70,6 +72,7 @@ class DualSolver(LaneLayout):
         self.lanes, self.divisor = lanes[group], geometry.divisor[group]
         self.order, self.room = rows.copy(), np.empty(4 * len(rows), np.int64)
         self.n_rows, self.n_epochs = len(rows), 0
+        self.unsettled_until = 0  # the epoch up to which an easing's leap would spoil a long mean
         n_lanes, n_slots = len(self.lanes), len(geometry.stiffness) - 1
         # What depends on the number of lanes counts them all, so that grouping changes no result.
         coupled = objective.loss.couples_lanes
@@ -159,6 +162,7 @@ class DualSolver(LaneLayout):
         if self.n_epochs:
             self.throttle.review(lane)
         self.n_epochs += 1
+        restart_mean |= self.n_epochs <= self.unsettled_until
         damped = self.n_epochs > _MOMENTUM_EPOCHS and restart_mean and self.objective.loss.kinked
         adapts = self.geometry.moments is not None
         if adapts and self.n_epochs > 1 and self.holds_all_rows and not damped:
@@ -220,6 +224,45 @@ class DualSolver(LaneLayout):
             (self.factors,) = self._allocate(1, len(self.stiffness)) + 1
             self._connect()
         self.by_lane(self.factors, len(self.stiffness))[k, slots] = factors
+        if self.n_epochs:
+            self.unsettled_until = self.n_epochs + 2 * _SETTLING_EPOCHS
+
+    @property
+    def can_recentre(self) -> bool:
+        """Only an intercept, be it anchored, can make up for a shift."""
+        return bool(self.stiffness[-1] < np.inf)
+
+    def recentre(self, columns: np.ndarray, centres: np.ndarray) -> None:
+        """Between epochs, centre these columns elsewhere, in all lanes. Their models stay."""
+        old, lane, width = self.geometry.frame, self.lane, len(self.stiffness)
+        if self.batch.sparse:
+            centres = centres.astype(self.batch.matrix.dtype)  # as the kernels will
+        frame = old.recentred(columns, centres)
+        order = np.arange(width)
+        if self.batch.sparse:
+            order[:-1] = old.slots_of(frame.columns)
+        for array in self.z, self.h, self.centre, self.momentum, self.mean, self.factors:
+            if array is not None:
+                self.by_lane(array, width)[:] = self.by_lane(array, width)[:, order]
+        self.stiffness = self.stiffness[order]
+        self.geometry = replace(
+            self.geometry, frame=frame, stiffness=self.geometry.stiffness[order]
+        )
+
+        slots = frame.slots_of(columns)
+        shift = centres - old.centre_by_column(self.batch.n_columns)[columns]
+        z, h, centre, momentum = (
+            self.by_lane(array, width) for array in (self.z, self.h, self.centre, self.momentum)
+        )
+        lane.b[:] += self.coef[:, columns] @ shift
+        lane.b_centre[:] += centre[:, slots] @ shift
+        lane.b_momentum[:] += momentum[:, slots] @ shift
+        self._connect()
+        for k in np.flatnonzero(lane.active).tolist():
+            if (sums := self.sum_pulls(tally_pulls, k, frame, columns)) is not None:
+                # With H at 0, as before the first epoch, the next adds D c to z and works out w.
+                z[k, slots] = sums[2:].reshape(4, -1)[1] - lane.anchor_dual[k] * centres
+                lane.b_z[k], lane.b_h[k], h[k, slots] = sums[1] + lane.anchor_dual[k], 0, 0
 
     def objective_at(self, weights: Weights) -> np.ndarray:
         """Of other weights, before the first epoch."""

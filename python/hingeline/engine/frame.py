@@ -35,6 +35,9 @@ class Frame:
         """Picks the slots' entries from an array by column."""
         return slice(None) if self.slots is None else self.columns
 
+    def slots_of(self, columns: np.ndarray) -> np.ndarray:
+        return columns if self.slots is None else self.slots[columns]
+
     def offset(self, coef: np.ndarray) -> np.ndarray:
         """How much greater each lane's intercept is for centred rows."""
         return (coef[:, self.centred_columns] * self.centres[: self.n_centred]).sum(axis=1)
@@ -53,6 +56,16 @@ class Frame:
         slots = np.full(len(wanted), len(columns), np.int32)
         slots[columns] = np.arange(len(columns))
         return Frame(self.centres, self.n_centred, columns, slots)
+
+    def recentred(self, columns: np.ndarray, centres: np.ndarray) -> "Frame":
+        """With other centres for these columns. A sparse frame's slots may change places."""
+        by_column = self.centre_by_column(len(self.centres if self.slots is None else self.slots))
+        by_column[columns] = centres
+        if self.slots is None:
+            return Frame(by_column, self.n_centred)
+        centred = np.union1d(self.columns[: self.n_centred], columns)
+        frame = Frame(by_column[centred], len(centred), centred, self.slots)
+        return frame.with_slots(self.slots < len(self.columns))
 
 
 class Moments(NamedTuple):
@@ -77,6 +90,13 @@ def column_sums(
     sums = np.zeros(4 * round_up(batch.n_columns, _core.PADDING))
     _core.column_moments(batch, frame, rows, sums, pulls)
     return (sums.reshape(-1, 4).T if batch.sparse else sums.reshape(4, -1))[:, : batch.n_columns]
+
+
+def tally_pulls(batch: Batch, pulls: np.ndarray, frame: Frame, columns: np.ndarray) -> np.ndarray:
+    """The sums of |p| and of p, and then the four of csrc/kernels/moments.h for these columns."""
+    pulls = np.ascontiguousarray(pulls)
+    sums = column_sums(batch, frame, np.flatnonzero(pulls).astype(np.int32), pulls)
+    return np.append([np.abs(pulls).sum(), pulls.sum()], sums[:, columns])
 
 
 def measure(batch: Batch, frame: Frame, rows: np.ndarray, n_threads: int = 1) -> Moments:

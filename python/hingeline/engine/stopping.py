@@ -53,9 +53,7 @@ class StoppingTest:
             slow = epoch >= _FEWEST_EPOCHS_TO_EASE and epoch.bit_count() == 1
             checked = np.flatnonzero((optimal | slow) & (lane.active > 0)).tolist()
             for k in checked:
-                optimal[k] &= not outliers.release(
-                    solver, k, allowed[k], self.finish_at[k] < np.inf
-                )
+                optimal[k] &= not outliers.release(solver, k, allowed[k])
             optimal &= solver.shared(~optimal * 1) == 0
         self.streak = (self.streak + 1) * optimal
         lane.active[self.streak >= self.needed] = 0
@@ -83,7 +81,9 @@ class StoppingTest:
             after = solver.evaluate()[0] if solved else value
         for position, k in enumerate(lanes):
             slack = max(self.tol * max(abs(after[k]), self.floor[k]), 1e-7 * abs(after[k]))
-            if k in solved and after[k] - value[k] <= slack and lane.loss_gap[k] <= slack < np.inf:
+            gained = k in solved and after[k] - value[k] <= slack
+            sound = gained and lane.loss_gap[k] <= slack < np.inf
+            if sound and not (self.checks_outliers and outliers.escapes_finish(solver, k, slack)):
                 lane.active[k], value[k] = 0, after[k]
                 continue
             for part, before in zip(state, saved, strict=True):
