@@ -207,6 +207,18 @@ def test_assigned_weights_must_not_be_transposed():
         model.predict(X)
 
 
+@pytest.mark.parametrize("n_rows", [1, 100])
+def test_reshaped_weights_fare_alike_on_few_rows_and_on_many(n_rows):
+    rows = make_rows(100, 4)
+    model = SGDClassifier(random_state=0).fit(rows, rows[:, :3].argmax(axis=1))
+    expected = model.decision_function(rows[:n_rows])
+    model.intercept_ = model.intercept_[:, None]
+    np.testing.assert_allclose(model.decision_function(rows[:n_rows]), expected)
+    model.coef_ = model.coef_[None]
+    with pytest.raises(ValueError, match="coef_ has the shape"):
+        model.decision_function(rows[:n_rows])
+
+
 @pytest.mark.parametrize("make", [classifier, regressor])
 def test_a_failed_first_call_leaves_the_model_unfitted(make):
     model, rows = make(), pd.DataFrame(spoilt(X, np.nan), columns=list("abcde"))

@@ -63,7 +63,7 @@ def objective(model):
         (SGDClassifier(), {"share": 0.3}),
         (LinearSVC(intercept_scaling=1), {"share": 0.6}),
         (LinearSVC(), {"share": 0.3, "value": 1e10, "n_rows": 200}),  # which skips the epochs
-        (LinearSVC(loss="hinge", fit_intercept=False), {"share": 0.3, "n_rows": 200}),
+        (LinearSVC(loss="hinge", fit_intercept=False), {"share": 0.3, "value": 3e3, "n_rows": 200}),
     ],
     ids=str,
 )
@@ -83,6 +83,16 @@ def test_coupled_classes_learn_them_too(model, layout):
     rows, mild, labels = with_many_sentinels(0.3, n_classes=3)
     best = objective(model.set_params(random_state=0).fit(mild, labels))
     assert objective(model.fit(layout(rows), labels)) == pytest.approx(best, rel=3e-3)
+
+
+def test_two_columns_with_one_sentinel_may_cancel():
+    """Both weights would be negative, but the sentinels keep their sum from falling below 0."""
+    rows = make_rows(2000, 3)
+    labels = rows @ [-0.8, -0.2, 1] + make_rows(2000, 1, seed=1)[:, 0] / 2 > 0
+    rows[:500, :2], labels[:500] = 999999, True
+    model = SGDClassifier("log_loss", random_state=0).fit(rows, labels)
+    cancelled = Problem(model, rows[500:] @ [[1, 0], [-1, 0], [0, 1]], labels[500:])
+    assert objective(model) == pytest.approx(0.75 * cancelled.minimum(), rel=5e-3)
 
 
 def test_a_fit_that_ends_before_they_are_learnt_says_so():

@@ -73,7 +73,9 @@ def escapes_finish(solver: DualSolver, k: int, allowed: float) -> bool:
     """Whether a weight is still held: beside huge values, the finish loses the rest to rounding."""
     curvature = _moments(solver).square.max() * solver.geometry.targets.weight[solver.group][k]
     well_conditioned = curvature < _SAFE_CONDITION * solver.lane.l2[k]
-    return not well_conditioned and _Check(solver, k, allowed).held() is not None
+    if well_conditioned and solver.objective.free_intercept:  # an anchor is a huge row itself
+        return False
+    return _Check(solver, k, allowed).held() is not None
 
 
 class _Check:
@@ -132,7 +134,8 @@ class _Check:
         gross, total, spread, pushes, upwards, downwards = sums
         slope = self._slope(chosen, pushes, centres := total / gross)
         resisting = spread + upwards * (slope < 0) + downwards * (slope > 0)
-        held = (_TOO_STIFF * resisting < self.assumed[chosen]) & self._promising(slope, resisting)
+        held = _FAR_TOO_STIFF * resisting < self.assumed[chosen]
+        held &= self._promising(slope, spread)  # another column may hold the sentinels safe
         easing = resisting[held] / self.uneased[chosen[held]]
         return _Held(self.columns[chosen[held]], easing, centres[held]) if held.any() else None
 

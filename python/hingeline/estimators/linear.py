@@ -106,7 +106,7 @@ class LinearModel(BaseEstimator):
             raise ValueError(
                 f"coef_ has the shape {coef.shape}, which fits neither X nor the outputs."
             )
-        return Weights(coef, np.full(len(coef), self._intercept(), np.float64))
+        return Weights(coef, np.full(len(coef), np.ravel(self._intercept()), np.float64))
 
     def _mapped(self, batch: Batch) -> MappedRows:
         check_finite_quickly(self, batch)
@@ -127,7 +127,7 @@ class LinearModel(BaseEstimator):
         if type(X) is not Batch:
             return self._scores_by_columns(X)
         # A few served rows would spend most of their time on the choice of a route.
-        if type(coef) is np.ndarray and X.n_rows < scoring.FEWEST_ROWS:
+        if type(coef) is np.ndarray and coef.ndim < 3 and X.n_rows < scoring.FEWEST_ROWS:
             intercept = self._intercept()
             if type(intercept) is np.ndarray and self._has_lanes(intercept.size):
                 intercept = intercept if intercept.itemsize == 8 else intercept.astype(float)
@@ -150,7 +150,7 @@ class LinearModel(BaseEstimator):
             check_finite(self, batch)
             product = batch.matrix @ self.coef_.T
             product = product.toarray() if sparse.issparse(product) else product
-            return np.ascontiguousarray(product + self._intercept(), np.float64)
+            return np.ascontiguousarray(product + np.ravel(self._intercept()), np.float64)
         weights = self._public_weights(batch.n_columns) if published else self._report(batch)
         n_threads = 1 if batch.n_entries < FEWEST_ENTRIES else threads_of(self)
         try:
