@@ -21,7 +21,8 @@ from hingeline.dask.labelling import Outline, Unlabelled
 from hingeline.dask.partitions import gather_shards
 from hingeline.dask.workers import Workers
 from hingeline.engine import cluster
-from hingeline.engine.problem import OutOfRange, Problem
+from hingeline.engine.limits import OutOfRange
+from hingeline.engine.problem import Problem
 from hingeline.engine.settings import Settings
 from hingeline.estimators.labels import class_weights
 from hingeline.estimators.progress import Progress

@@ -8,14 +8,9 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine import threaded_stream
 from hingeline.engine.arrays import aligned_copy, aligned_zeros, round_up
-from hingeline.engine.problem import (
-    Experience,
-    Weights,
-    check_model_size,
-    check_range,
-    check_square,
-    without_repeated_columns,
-)
+from hingeline.engine.compaction import without_repeated_columns
+from hingeline.engine.limits import check_model_size, check_range, check_square
+from hingeline.engine.problem import Experience, Weights
 from hingeline.engine.settings import Objective, Settings
 from hingeline.engine.threads import fair_shards, map_parts
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from hingeline._core import Batch
 from hingeline.engine.dual import DualSolver
-from hingeline.engine.problem import NEGATIVE_WEIGHT, OUTPUT, POSITIVE_WEIGHT
+from hingeline.engine.problem import targets_and_weights
+from hingeline.engine.rows import slices
 from hingeline.engine.settings import Objective
 
 _BLOCK = 1 << 14
@@ -23,20 +24,8 @@ class Duals(NamedTuple):
 
     def pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Duals, targets and weights, rows by lanes, in pieces that stay in the cache."""
-        batch, lanes = self.batch, self.lanes
-        outputs = lanes[:, OUTPUT].astype(np.int32)
-        for start in range(0, batch.n_rows, height := 1 + _BLOCK // len(lanes)):
-            rows = slice(start, start + height)
-            if batch.targets.dtype == np.int32:
-                y = (batch.targets[rows, None] == outputs) * 2.0 - 1.0
-            else:
-                y = batch.targets.reshape(batch.n_rows, -1)[rows, outputs[0] : outputs[-1] + 1]
-            weights = np.ones((1, 1)) if batch.weights is None else batch.weights[rows, None]
-            if (lanes[:, POSITIVE_WEIGHT:] != 1).any():
-                weights = weights * np.where(
-                    y > 0, lanes[:, POSITIVE_WEIGHT], lanes[:, NEGATIVE_WEIGHT]
-                )
-            yield self.values[rows], y, weights
+        for rows in slices(self.batch.n_rows, 1 + _BLOCK // len(self.lanes)):
+            yield self.values[rows], *targets_and_weights(self.batch, self.lanes, rows)
 
     def imbalance(self) -> np.ndarray:
         """By lane, the net and the gross pull. With coupled lanes, each class's pull."""

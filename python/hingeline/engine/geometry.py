@@ -6,11 +6,11 @@ import numpy as np
 
 from hingeline._core import Batch
 from hingeline.engine.frame import Frame, Moments, centred_frame, measure, plain_frame
+from hingeline.engine.limits import check_square
 from hingeline.engine.problem import (
     NEGATIVE_WEIGHT,
     OUTPUT,
     POSITIVE_WEIGHT,
-    check_square,
     lane_targets,
     lane_weights,
 )

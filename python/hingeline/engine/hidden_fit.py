@@ -13,7 +13,7 @@ from hingeline.engine.expansion import spread
 from hingeline.engine.geometry import describe_targets
 from hingeline.engine.hidden import HiddenLearner, Network
 from hingeline.engine.monitor import Observer, Validation, merge_history
-from hingeline.engine.problem import Fit, Problem, Weights
+from hingeline.engine.problem import Fit, Problem, Weights, targets_and_weights
 from hingeline.engine.settings import Objective, Settings
 
 _MOST_ROWS_TO_JUDGE = 1 << 16
@@ -92,7 +92,7 @@ class _Gauge:
         self.batch, self.goal = batch, goal
         self.rows = None if len(rows) == batch.n_rows else rows
         labels = _labels_of(batch, rows, np.zeros((len(rows), 1)))
-        self.y, weights = row_losses.targets_and_weights(labels, lanes)
+        self.y, weights = targets_and_weights(labels, lanes)
         targets = describe_targets(labels, lanes, goal)
         totals = np.where(targets.weight > 0, targets.weight, 1.0)
         self.shares = weights / totals

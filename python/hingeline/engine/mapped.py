@@ -10,8 +10,9 @@ from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.expansion import MappedRows, spread, visiting_order
 from hingeline.engine.geometry import Targets, describe_targets
+from hingeline.engine.limits import check_range
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
-from hingeline.engine.problem import Fit, Learner, Problem, Weights, check_range
+from hingeline.engine.problem import Fit, Learner, Problem, Weights, targets_and_weights
 from hingeline.engine.rows import take
 from hingeline.engine.scheduled import Diverged, ScheduledLearner
 from hingeline.engine.settings import Objective, Settings
@@ -172,7 +173,7 @@ class _Gauge:
     def objective(self, weights: Weights) -> float:
         losses = np.zeros(len(self.lanes))
         for block, f in self.mapped.scored_blocks(weights, self.rows):
-            y, shares = row_losses.targets_and_weights(block, self.lanes)
+            y, shares = targets_and_weights(block, self.lanes)
             losses += np.einsum("ik,ik->k", shares, row_losses.values(self.goal.loss, y, f))
         value = float((losses / self.divisor).sum() + _penalty(self.goal, weights))
         if not np.isfinite(value):

@@ -17,7 +17,7 @@ from hingeline._core import Batch
 from hingeline.engine import row_losses
 from hingeline.engine.expansion import MappedRows, spread, visiting_order
 from hingeline.engine.geometry import Targets, survey
-from hingeline.engine.problem import Experience, Weights
+from hingeline.engine.problem import Experience, Weights, targets_and_weights
 from hingeline.engine.settings import Objective, Settings
 from hingeline.engine.solve import experience_of
 
@@ -126,7 +126,7 @@ class PrincipalRule:
         """g, and each lane's weight of rows."""
         x, w = block.matrix, self.w[:, :-1]
         f = _times(x, _times(self.to_axes, w.T)) + (self.w[:, -1] - w @ self.centre)
-        y, weights = row_losses.targets_and_weights(block, self.lanes)
+        y, weights = targets_and_weights(block, self.lanes)
         pulls = row_losses.pulls(self.objective.loss, y, f)
         weighted = weights * pulls
         self.squared_pulls += np.einsum("ik,ik->k", weighted, pulls)

@@ -5,15 +5,11 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from hingeline import _core
 from hingeline._core import Batch
-from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.settings import Settings
-from hingeline.engine.threads import map_parts
 
 # The columns of an array of lanes, as in hl_lane.
 OUTPUT, POSITIVE_WEIGHT, NEGATIVE_WEIGHT = range(3)
-_SMALL_MODEL = 1 << 24  # bytes, far fewer than Python and NumPy have already taken
 
 
 def make_lanes(outputs: range) -> np.ndarray:
@@ -32,33 +28,6 @@ def lane_targets(batch: Batch, lane: np.ndarray) -> np.ndarray:
     return batch.targets.reshape(batch.n_rows, -1)[:, int(lane[OUTPUT])]
 
 
-def without_repeated_columns(batch: Batch, n_threads: int = 1) -> Batch:
-    """The batch itself, or a copy in which each row's repeated columns are summed."""
-    if not batch.sparse or not any(map_parts(Batch.repeats_a_column, batch, n_threads)):
-        return batch
-    matrix = batch.matrix.copy()
-    matrix.has_canonical_format = matrix.has_sorted_indices = False
-    matrix.sum_duplicates()
-    return Batch(matrix, True).label(batch.targets, batch.weights).pair(batch.pairs)
-
-
-def without_unused_columns(batch: Batch) -> tuple[Batch, np.ndarray | slice]:
-    """A narrower batch if most columns are empty, as after hashing; and the columns that it has."""
-    if not batch.sparse or batch.n_entries > 8 * batch.n_columns or batch.n_columns < 1 << 14:
-        return batch, slice(None)
-    matrix, present = batch.matrix, np.zeros(batch.n_columns, bool)
-    indices = matrix.indices[: batch.n_entries]
-    present[indices] = True
-    used = np.flatnonzero(present)
-    if not 0 < 2 * len(used) < batch.n_columns:
-        return batch, slice(None)
-    positions = np.zeros(batch.n_columns, indices.dtype)
-    positions[used] = np.arange(len(used))
-    narrow = type(matrix)((batch.n_rows, len(used)), dtype=matrix.dtype)
-    narrow.data, narrow.indices, narrow.indptr = matrix.data, positions[indices], matrix.indptr
-    return Batch(narrow, True).label(batch.targets, batch.weights), used
-
-
 def lane_weights(batch: Batch, lane: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     """The weight that a lane gives each row, whose targets are y; None if all are 1."""
     if lane[POSITIVE_WEIGHT] == lane[NEGATIVE_WEIGHT] == 1:
@@ -73,32 +42,21 @@ def lane_pulls(batch: Batch, lane: np.ndarray, duals: np.ndarray) -> np.ndarray:
     return duals if weights is None else duals * weights
 
 
-class OutOfRange(ValueError):
-    """The input is beyond what the scale-free rules can square, or is not finite."""
-
-
-def check_range(batch: Batch) -> None:
-    """Refuse targets and weights that the adaptive and dual rules cannot take."""
-    if batch.targets is not None and batch.targets.itemsize == 8:
-        check_square("y", _core.square_sum(batch.targets))
-    if batch.weights is not None:
-        check_square("sample_weight", _core.square_sum(batch.weights))
-        if 0 < batch.weights.max() < 1e-100:
-            raise OutOfRange("sample_weight is too small: its largest must be at least 1e-100.")
-        if batch.weights.min() < 0:
-            raise ValueError("sample_weight must not be negative under learning_rate='auto'.")
-
-
-def check_square(name: str, square_sum: float) -> None:
-    if not square_sum <= 1e100:
-        raise OutOfRange(f"{name} is too large: its squares may sum to at most 1e100.")
-
-
-def check_model_size(n_lanes: int, n_columns: int, n_bytes: int) -> None:
-    """Refuse a model whose training takes at least so many bytes, if there are not that many."""
-    if n_bytes > _SMALL_MODEL:
-        what = f"Training a model of {n_lanes:,} x {n_columns:,} weights"
-        refuse_beyond_memory(n_bytes, what, "Use fewer columns, or fewer classes or targets.")
+def targets_and_weights(
+    batch: Batch, lanes: np.ndarray, rows: slice = slice(None)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both are rows by lanes, and the weights are read-only."""
+    outputs = lanes[:, OUTPUT].astype(np.int32)
+    if batch.targets is None:
+        y = np.ones((batch.n_rows, len(lanes)))[rows]
+    elif batch.targets.dtype == np.int32:
+        y = (batch.targets[rows, None] == outputs) * 2.0 - 1.0
+    else:
+        y = batch.targets.reshape(batch.n_rows, -1)[rows, outputs]
+    weights = np.ones(1) if batch.weights is None else batch.weights[rows, None]
+    if (lanes[:, POSITIVE_WEIGHT:] != 1).any():
+        weights = weights * np.where(y > 0, lanes[:, POSITIVE_WEIGHT], lanes[:, NEGATIVE_WEIGHT])
+    return y, np.broadcast_to(weights, y.shape)
 
 
 class Weights(NamedTuple):

@@ -9,14 +9,10 @@ import numpy as np
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import aligned_copy, aligned_zeros, round_up
+from hingeline.engine.compaction import without_repeated_columns
+from hingeline.engine.limits import check_model_size
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
-from hingeline.engine.problem import (
-    Fit,
-    Problem,
-    Weights,
-    check_model_size,
-    without_repeated_columns,
-)
+from hingeline.engine.problem import Fit, Problem, Weights
 from hingeline.engine.settings import Settings
 from hingeline.engine.threads import map_jobs
 

@@ -6,19 +6,12 @@ from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.arrays import round_up
 from hingeline.engine.certificate import lower_bound
+from hingeline.engine.compaction import without_repeated_columns, without_unused_columns
 from hingeline.engine.dual import DualSolver, bytes_per_lane
 from hingeline.engine.geometry import Geometry, survey
+from hingeline.engine.limits import check_model_size, check_range
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
-from hingeline.engine.problem import (
-    Experience,
-    Fit,
-    Problem,
-    Weights,
-    check_model_size,
-    check_range,
-    without_repeated_columns,
-    without_unused_columns,
-)
+from hingeline.engine.problem import Experience, Fit, Problem, Weights
 from hingeline.engine.scoring import scores
 from hingeline.engine.settings import Settings
 from hingeline.engine.stopping import StoppingTest

@@ -10,8 +10,9 @@ from joblib import effective_n_jobs
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine.adaptive import AdaptiveLearner
+from hingeline.engine.limits import OutOfRange
 from hingeline.engine.losses import Loss
-from hingeline.engine.problem import Fit, Learner, OutOfRange, Weights
+from hingeline.engine.problem import Fit, Learner, Weights
 from hingeline.engine.scheduled import Diverged, ScheduledLearner
 from hingeline.engine.settings import Objective, Settings
 from hingeline.engine.threads import FEWEST_ENTRIES

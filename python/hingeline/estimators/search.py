@@ -13,15 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine.alpha_grid import alpha_grid
+from hingeline.engine.compaction import without_repeated_columns, without_unused_columns
 from hingeline.engine.folds import Bundle, bundle_folds
 from hingeline.engine.geometry import Survey, Targets, describe_targets
-from hingeline.engine.problem import (
-    OutOfRange,
-    Problem,
-    check_range,
-    without_repeated_columns,
-    without_unused_columns,
-)
+from hingeline.engine.limits import OutOfRange, check_range
+from hingeline.engine.problem import Problem
 from hingeline.engine.selection import Outcome, PathSearch
 from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness

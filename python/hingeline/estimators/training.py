@@ -13,9 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from hingeline._core import Batch, NotFinite, same_objects
 from hingeline.engine import mapped, scheduled, solve
 from hingeline.engine.expansion import MappedRows
+from hingeline.engine.limits import OutOfRange
 from hingeline.engine.losses import Loss
 from hingeline.engine.monitor import Observer, Validation
-from hingeline.engine.problem import Experience, Fit, OutOfRange, Problem, Weights
+from hingeline.engine.problem import Experience, Fit, Problem, Weights
 from hingeline.engine.settings import Settings
 from hingeline.estimators import randomness
 from hingeline.estimators.feature_map import check_unchanged, fitted_clone

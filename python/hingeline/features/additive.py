@@ -6,7 +6,7 @@ import numpy as np
 
 from hingeline import _core
 from hingeline._core import Batch
-from hingeline.engine.problem import without_repeated_columns
+from hingeline.engine.compaction import without_repeated_columns
 from hingeline.engine.rows import Matrix, csr_of, stored_values
 
 USUAL_INTERVALS = {1: 0.8, 2: 0.5, 3: 0.4}  # by number of steps
