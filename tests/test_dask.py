@@ -471,6 +471,7 @@ def test_options_for_one_machine_are_refused_by_name(options, name):
 # ---- Last, since a new worker has to start ----
 
 
+@pytest.mark.unsanitized  # where that takes half a minute
 def test_a_killed_worker_costs_only_rounds(client, monkeypatch):
     before = client.run(os.getpid)
     victim = min(before)
@@ -487,6 +488,7 @@ def test_a_killed_worker_costs_only_rounds(client, monkeypatch):
     assert objective(model) - model.duality_gap_ <= best <= objective(model) < best * 1.002
 
 
+@pytest.mark.unsanitized
 def test_the_files_of_a_killed_worker_are_read_again(client, here, monkeypatch):
     client.wait_for_workers(N_WORKERS)
     victim, pid = min(client.run(os.getpid).items())
