@@ -29,7 +29,7 @@ INLINE double quadratic_pull(const hl_loss *loss, double y, double f) {
     if (loss->smoothing > 0) return quadratic_implicit(loss, y, f, 0);
     /* A score on the margin still pulls, which is what moves the perceptron off zero. */
     if (loss->signed_targets) return y * f <= loss->margin ? y * loss->upper : y * loss->lower;
-    return y - f > loss->epsilon ? loss->upper : f - y > loss->epsilon ? loss->lower : 0;
+    return quadratic_extreme(loss, y, f, 0); /* without a branch on the error's sign */
 }
 
 /* ---- Logistic: log(1 + exp(-y f)) ---- */

@@ -105,6 +105,8 @@ static hl_status scheduled_steps(const hl_scheduled_task *task,
     const hl_lane lane = *task->lane;
     const hl_scheduled_model model = *lane_model;
     hl_scheduled_scalars s = *model.scalars;
+    /* In memory, or GCC packs the scalars into one vector, where each waits for all the others. */
+    __asm__("" : : "r"(&s) : "memory");
 
     const hl_objective *objective = &schedule.objective;
     const hl_loss *loss = &objective->loss;
