@@ -72,9 +72,22 @@ def price(row):
     return row[1]["price"]
 
 
+@pytest.mark.parametrize(
+    "other", ["x,y\n3,c\n", "y,x\nc,3\n", "x;y\n3;c\n", "x,y,z\n3,c,0\n", '{"y": "c", "x": 3}\n']
+)
+def test_a_sample_of_several_tables_is_laid_out_as_the_first(other):
+    paths = write('x,y\r\n1,"a,\r\n""b"\r\n2,', "first.csv"), write(other, "other")
+    sample(paths, train="s", train_rows=3)
+    header, *rows = csv.reader(Path("s").read_text().splitlines(True))
+    assert (header, sorted(rows)) == (["x", "y"], [["1", 'a,\n"b'], ["2", ""], ["3", "c"]])
+
+
 def test_a_sample_counts_what_it_skips():
-    path = write("x,y\n1,2\n3\n4,5\n6,7\n")
-    assert sample(path, test="s", test_rows=3, skip_bad_lines=True)["skipped_lines"] == 1
+    Path("t.csv").write_bytes(b"x,y\n1,2\n8,\xe9\n3\n4,5\n6,7\n")
+    assert sample("t.csv", test="s", test_rows=3, skip_bad_lines=True)["skipped_lines"] == 2
+    assert sorted(lines_of("s")) == ["1,2", "4,5", "6,7", "x,y"]
+    with pytest.raises(InputError, match="line 3: .* is not UTF-8"):
+        sample("t.csv", test="s", test_rows=1)
 
 
 TABLE = "7,a b,w,y\n1234567890.5,x|y:z,2,cat\n,q,1,dog\n-3,q,0.5,ant\n0,q,1,\n"

@@ -113,12 +113,12 @@ def sample(
         write, skipped = _write_lines, 0
     if count < (least := total + takes_rest):
         raise InputError(f"The samples need {least:,} rows, but there are only {count:,}.")
-    counts = {"rows": count}
+    counts, start = {"rows": count}, 0
     with ExitStack() as stack:
         for name, path in outputs.items():
             size = counts[f"{name}_rows"] = int(sizes.get(name, count - total))
-            write(chosen[:size], stack.enter_context(writing(path)), path)
-            chosen = chosen[size:]
+            rows = chosen.take(np.arange(start, start := start + size))
+            write(rows, stack.enter_context(writing(path)), path)
     return counts | ({"skipped_lines": skipped} if skipped else {})
 
 

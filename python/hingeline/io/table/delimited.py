@@ -34,11 +34,14 @@ class TextTable(Table):
         chunk = records.first_chunk(self.name, head, at_end, self.dialect)
         self.sample = self._block(chunk, range(self.width), (), True)
 
-    def blocks(self, places: Sequence[int], numeric: Collection[int] = ()) -> Iterator[Block]:
+    def chunks(self) -> Iterator[Chunk]:
         self._started = True
+        return records.chunks(self._source, self.dialect, self._skip)
+
+    def blocks(self, places: Sequence[int], numeric: Collection[int] = ()) -> Iterator[Block]:
         return map_ahead(
             lambda chunk: self._block(chunk, places, numeric, self._skip),
-            records.chunks(self._source, self.dialect, self._skip),
+            self.chunks(),
             min(available_cores(), _MOST_THREADS),
         )
 

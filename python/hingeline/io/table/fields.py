@@ -48,7 +48,7 @@ def split(
     """The records that are kept, and these fields of them. All are text if any defies `numeric`."""
     # Integers are the quicker, but would be taken in hexadecimal too.
     number = pa.float64() if any(byte in chunk.text for byte in b".eExX") else pa.int32()
-    if not (len(chunk.lines) and places):
+    if not (len(chunk) and places):
         return chunk, [pa.nulls(0, pa.string())] * len(places)
     try:
         types = {place: number if place in numeric else pa.string() for place in places}
@@ -56,16 +56,23 @@ def split(
     except pa.ArrowInvalid as error:
         if numeric:
             return split(chunk, dialect, places, (), skip)
-        garbled = [row for row in range(len(chunk.lines)) if not _is_utf8(chunk.record(row))]
-        if not garbled:
+        if _is_utf8(chunk.text):
             raise InputError(f"{chunk.name} cannot be read: {error}") from None
+    return split(in_utf8(chunk, skip), dialect, places, (), skip)
+
+
+def in_utf8(chunk: Chunk, skip: bool) -> Chunk:
+    """Any other record is skipped or refused."""
+    if _is_utf8(chunk.text):
+        return chunk
+    garbled = [row for row in range(len(chunk)) if not _is_utf8(chunk.record(row))]
     if not skip:
         raise InputError(
             f"{chunk.where(garbled[0])}: {shown(chunk.record(garbled[0]).rstrip())} is not UTF-8. "
             f"Save the file in that encoding; {SKIP_CURE}"
         )
-    return split(chunk.without(garbled), dialect, places, (), skip)
+    return chunk.without(garbled)
 
 
 def _is_utf8(text: bytes) -> bool:
-    return text.decode(errors="ignore").encode() == text
+    return text.isascii() or text.decode(errors="ignore").encode() == text

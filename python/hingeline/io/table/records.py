@@ -1,7 +1,7 @@
 """A stream of text as chunks of whole records, which can then be split side by side."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,22 +64,36 @@ class Chunk:
     n_skipped: int
     done: float = 0.0
 
+    def __len__(self) -> int:
+        return len(self.lines)
+
     @property
     def where(self) -> Callable[[int], str]:
         name, lines = self.name, self.lines
         return lambda row: f"{name}, line {lines[row]}"
 
     def block(self, columns: dict[int, pa.Array]) -> blocks.Block:
-        return blocks.Block(columns, len(self.lines), self.where, self.n_skipped, self.done)
+        return blocks.Block(columns, len(self), self.where, self.n_skipped, self.done)
 
     def record(self, row: int) -> bytes:
         return self.text[self.ends[row - 1] if row else 0 : self.ends[row]]
 
+    def take(self, rows: np.ndarray) -> "Chunk":
+        starts, ends = np.append(0, self.ends)[rows], self.ends[rows]
+        text = b"".join(
+            [self.text[a:b] for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
+        )
+        return replace(self, text=text, lines=self.lines[rows], ends=(ends - starts).cumsum())
+
     def without(self, rows: list[int]) -> "Chunk":
-        kept = np.delete(np.arange(len(self.lines)), rows)
-        text, sizes = b"".join(map(self.record, kept.tolist())), np.diff(self.ends, prepend=0)[kept]
-        skipped = self.n_skipped + len(rows)
-        return Chunk(self.name, text, self.lines[kept], sizes.cumsum(), skipped, self.done)
+        kept = self.take(np.delete(np.arange(len(self)), rows))
+        return replace(kept, n_skipped=self.n_skipped + len(rows))
+
+
+def joined(parts: Sequence[Chunk]) -> Chunk:
+    sizes = np.concatenate([np.diff(part.ends, prepend=0) for part in parts])
+    text, lines = b"".join(p.text for p in parts), np.concatenate([p.lines for p in parts])
+    return replace(parts[0], text=text, lines=lines, ends=sizes.cumsum())
 
 
 def _chunk(name: str, framed: _core.Framed, line: int, done: float = 0.0) -> Chunk:
