@@ -11,11 +11,12 @@ from hingeline.engine.arrays import aligned_zeros, round_up
 from hingeline.engine.geometry import SHORT_STEP, Geometry
 from hingeline.engine.problem import Weights, lane_pulls, lane_weights
 from hingeline.engine.settings import Objective
-from hingeline.engine.shards import ShardedDual
+from hingeline.engine.shards import LaneLayout, ShardedDual
 from hingeline.engine.threaded_dual import Throttle, core_for
 
 _TINY = 1e-300
 _KAPPA_RANGE = 1e6  # either way from the first value
+_LAG_PER_GAP = 4  # the centre's part of the excess, over the duals' part
 _LEAST_GAIN_SHARE = 0.01
 _REACH = 3  # in typical changes of a row's score by its own step
 _SETTLING_EPOCHS = 3  # before which nearly every row would be within reach
@@ -34,6 +35,11 @@ class LaneScalars:
         def __getattr__(self, name: str) -> np.ndarray: ...
 
 
+def _clip(values: np.ndarray, low: np.ndarray | float, high: np.ndarray | float) -> np.ndarray:
+    """np.clip takes several times as long over a few numbers."""
+    return np.minimum(np.maximum(values, low), high)
+
+
 def bytes_per_lane(batch: Batch, geometry: Geometry) -> int:
     return 8 * (batch.n_rows + batch.n_columns + 5 * len(geometry.stiffness))
 
@@ -43,7 +49,7 @@ def lanes_in_cache(batch: Batch) -> int:
     return _NARROW // batch.n_columns // _core.PADDING * _core.PADDING
 
 
-class DualSolver:
+class DualSolver(LaneLayout):
     """All amounts are sums over the rows; `divisor` turns them into the objective's units."""
 
     holds_all_rows = True
@@ -107,10 +113,6 @@ class DualSolver:
         shape = (width, round_up(n_lanes, _core.PADDING)) if self.side_by_side else (n_lanes, width)
         return aligned_zeros(count * shape[0], shape[1]).reshape(count, *shape)
 
-    def by_lane(self, array: np.ndarray, width: int) -> np.ndarray:
-        """A view of lanes by columns or slots, without the padding."""
-        return (array.T if self.side_by_side else array)[: len(self.lanes), :width]
-
     def _set_anchor(self) -> None:
         lane, scaling = self.lane, self.objective.intercept_scaling
         if not self.objective.fit_intercept:
@@ -123,7 +125,6 @@ class DualSolver:
     def _place_start(self, start: Weights | None) -> None:
         geometry, objective = self.geometry, self.objective
         frame, n_slots = geometry.frame, len(geometry.stiffness) - 1
-        slots = frame.columns if self.batch.sparse else slice(None)
         lane, centre = self.lane, self.by_lane(self.centre, n_slots)
         if objective.free_intercept and not objective.loss.signed_targets:
             mean = geometry.targets.mean[self.group]
@@ -139,16 +140,15 @@ class DualSolver:
         if objective.intercept_cost and objective.fit_intercept:
             # Equal duals balance the intercept's cost, and put w at the mean row.
             assert geometry.moments is not None
-            centre[:] = (frame.centre_by_column(self.batch.n_columns) + geometry.moments.mean)[
-                slots
-            ]
+            mean_row = frame.centre_by_column(self.batch.n_columns) + geometry.moments.mean
+            centre[:] = mean_row[frame.slot_columns]
             self.duals[:] = objective.intercept_cost
             self.by_lane(self.z, n_slots)[:] = (
                 objective.intercept_cost * self.divisor[:, None] * centre
             )
         if start is not None:
             coef = start.coef[self.group]
-            centre[:] = coef[:, slots]
+            centre[:] = coef[:, frame.slot_columns]
             lane.b_centre[:] = start.intercept[self.group] + frame.offset(coef)
 
     def epoch(self, seed: int, shuffle: bool, restart_mean: bool) -> None:
@@ -160,6 +160,9 @@ class DualSolver:
             self.throttle.review(lane)
         self.n_epochs += 1
         damped = self.n_epochs > _MOMENTUM_EPOCHS and restart_mean and self.objective.loss.kinked
+        adapts = self.geometry.moments is not None
+        if adapts and self.n_epochs > 1 and self.holds_all_rows and not damped:
+            self._hasten_centre()
         seed += self.n_epochs << 32
         self._sweep(
             repeats, seed, shuffle, restart_mean=restart_mean, centre_on_mean=damped, roams=True
@@ -167,16 +170,22 @@ class DualSolver:
         lane.least_gain[:] = self.shared(lane.gain) * (_LEAST_GAIN_SHARE / n_rows)
         if self.n_epochs >= _SETTLING_EPOCHS:
             lane.reach[:] = _REACH * lane.score_change / np.maximum(lane.stepped, 1)
-        if self.geometry.moments is None:
-            return
-        # Balance how far the duals have had to go against how far the weights have.
+        if adapts:
+            self._balance_kappa()
+
+    def _balance_kappa(self) -> None:
+        """Weigh how far the duals have had to go against how far the weights have."""
+        lane, first = self.lane, self.geometry.kappa[self.group]
         dual_size = lane.stepped_size / (lane.stepped_square + _TINY) * lane.dual_square
         dual_size, size = 2 * self.shared(dual_size) + _TINY, self.shared(lane.size) + _TINY
-        kappa = lane.kappa * np.clip(dual_size**0.25 / size**0.25, 0.5, 2)
-        first = self.geometry.kappa[self.group]
-        lane.next_kappa[:] = np.minimum(
-            np.maximum(kappa, first / _KAPPA_RANGE), first * _KAPPA_RANGE
-        )
+        kappa = lane.kappa * _clip(dual_size**0.25 / size**0.25, 0.5, 2)
+        lane.next_kappa[:] = _clip(kappa, first / _KAPPA_RANGE, first * _KAPPA_RANGE)
+
+    def _hasten_centre(self) -> None:
+        """Halve kappa where the last evaluation found the duals waiting for the centre."""
+        lane = self.lane
+        lag = np.sqrt(self.shared(lane.residual) * self.shared(lane.size))
+        lane.next_kappa[lag > _LAG_PER_GAP * self.shared(lane.loss_gap)] /= 2
 
     def _sweep(self, repeats: float, seed: int, shuffle: bool, **switches: bool) -> None:
         """Visit the rows, and some again: at most `repeats` times as many."""
