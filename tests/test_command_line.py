@@ -172,6 +172,13 @@ def test_stdin_with_a_light_start(here, options):
     assert not any(name in tested.stderr for name in (b"scipy", b"xopen", b"files.training"))
 
 
+def test_csv_is_sampled_without_the_slow_imports(here):
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    ended = process("sample - --test s --test-rows 1", input=b"x,y\n1,a\n1,a\n", env=environment)
+    assert (here / "s").read_text() == "x,y\n1,a\n"
+    assert not any(name in ended.stderr for name in (b"duckdb", b"pyarrow.compute", b"pandas"))
+
+
 def test_a_full_disk_leaves_the_old_model(here):
     write_rows(here / "a.vw", *make_rows())
     (here / "m").write_text("the old model")

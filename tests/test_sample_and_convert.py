@@ -1,4 +1,5 @@
 import csv
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,13 @@ def test_a_sample_of_several_tables_is_laid_out_as_the_first(other):
     sample(paths, train="s", train_rows=3)
     header, *rows = csv.reader(Path("s").read_text().splitlines(True))
     assert (header, sorted(rows)) == (["x", "y"], [["1", 'a,\n"b'], ["2", ""], ["3", "c"]])
+
+
+@pytest.mark.parametrize("call", [train, partial(sample, train="s", train_rows=1)])
+def test_a_frame_is_not_taken_for_the_paths_in_its_header(call):
+    frame = pytest.importorskip("pandas").DataFrame({write("1 |a x\n-1 |a y\n"): [1, 2]})
+    with pytest.raises(InputError, match="not a DataFrame. Save it first"):
+        call(frame)
 
 
 def test_a_sample_counts_what_it_skips():

@@ -117,8 +117,8 @@ def sample(
     with ExitStack() as stack:
         for name, path in outputs.items():
             size = counts[f"{name}_rows"] = int(sizes.get(name, count - total))
-            rows = chosen.take(np.arange(start, start := start + size))
-            write(rows, stack.enter_context(writing(path)), path)
+            write(chosen.take(start + np.arange(size)), stack.enter_context(writing(path)), path)
+            start += size
     return counts | ({"skipped_lines": skipped} if skipped else {})
 
 

@@ -123,6 +123,10 @@ class Stream:
 
 def find_sources(paths: Paths) -> list[Source]:
     """In the order given. A pattern stands for its matches, sorted, unless a file has that name."""
+    if hasattr(paths, "columns"):  # whose names would pass for paths
+        raise InputError(
+            f"Give files here, and not a {type(paths).__name__}. Save it first, as Parquet or CSV."
+        )
     sources: list[Source] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = os.fspath(given)
