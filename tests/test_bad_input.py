@@ -210,7 +210,7 @@ def test_assigned_weights_must_not_be_transposed():
 @pytest.mark.parametrize("n_rows", [1, 100])
 def test_reshaped_weights_fare_alike_on_few_rows_and_on_many(n_rows):
     rows = make_rows(100, 4)
-    model = SGDClassifier(random_state=0).fit(rows, rows[:, :3].argmax(axis=1))
+    model = classifier().fit(rows, rows[:, :3].argmax(axis=1))
     expected = model.decision_function(rows[:n_rows])
     model.intercept_ = model.intercept_[:, None]
     np.testing.assert_allclose(model.decision_function(rows[:n_rows]), expected)

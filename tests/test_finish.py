@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from optimum import Problem, targets_for
 from strategies import CSR, DENSE, make_rows, make_weights, seeds
 
-from hingeline import LinearSVC, _core
+from hingeline import LinearSVC, LinearSVR, _core
 from hingeline.engine import design
 
 X = make_rows(60, 5, density=0.8)
@@ -34,6 +34,14 @@ def test_a_tiny_problem_is_solved_at_once(monkeypatch, block, rows, model, layou
     model.fit(layout(rows), y, sample_weight=weights)
     assert model.n_iter_ == 1
     assert Problem(model, rows, y, weights).excess(model) < 1e-5
+
+
+@pytest.mark.parametrize("value", [3e3, 999999])
+def test_without_an_intercept_a_shared_sentinel_hides_nothing(value):
+    rows = make_rows(200, 3)
+    rows[:60, :2] = value
+    y = rows @ [1, -1, 1]
+    assert_allclose(LinearSVR(fit_intercept=False).fit(rows, y).coef_, [1, -1, 1], rtol=1e-3)
 
 
 def test_a_lane_that_the_finish_fails_goes_on_by_epochs(monkeypatch):

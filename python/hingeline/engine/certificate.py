@@ -8,7 +8,6 @@ import numpy as np
 from hingeline._core import Batch
 from hingeline.engine.dual import DualSolver
 from hingeline.engine.problem import targets_and_weights
-from hingeline.engine.rows import slices
 from hingeline.engine.settings import Objective
 
 _BLOCK = 1 << 14
@@ -24,7 +23,8 @@ class Duals(NamedTuple):
 
     def pieces(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Duals, targets and weights, rows by lanes, in pieces that stay in the cache."""
-        for rows in slices(self.batch.n_rows, 1 + _BLOCK // len(self.lanes)):
+        for start in range(0, self.batch.n_rows, height := 1 + _BLOCK // len(self.lanes)):
+            rows = slice(start, start + height)
             yield self.values[rows], *targets_and_weights(self.batch, self.lanes, rows)
 
     def imbalance(self) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from hingeline.engine.dual import DualSolver
 
 _BLOCK = 1 << 19  # values of X that are made dense at a time
+_NEEDED_CENTRE = 30  # in spreads
 
 
 class Design:
@@ -19,6 +20,10 @@ class Design:
         self.centres = geometry.frame.centre_by_column(batch.n_columns)[self.columns]
         spreads, offsets = np.sqrt(geometry.moments.square[self.columns]), np.abs(self.centres)
         self.scales = np.where(spreads > 1e-14 * offsets, spreads, offsets)
+        # An anchor is so stiff that rounding hides all else in the columns where it is not 0.
+        needless = (offsets < _NEEDED_CENTRE * spreads) & (not objective.free_intercept)
+        self.dropped_centres = self.centres * needless
+        self.centres = self.centres * ~needless
         self.origin = np.concatenate([-self.centres / self.scales, [1.0]])  # the row x = 0
         self.width = len(self.origin)
         self.height = min(max(_BLOCK // self.width, 1), len(rows))

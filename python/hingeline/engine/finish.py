@@ -92,7 +92,7 @@ def _solve(
         w = np.where(np.abs(w) / (np.abs(target).mean() or 1) > slack, w, 0)
     solver.coef[k] = 0
     solver.coef[k, design.columns] = w / design.scales
-    lane.b[k] = x[-1] + lane.b_origin[k]
+    lane.b[k] = x[-1] + lane.b_origin[k] + (w / design.scales) @ design.dropped_centres
     duals = sign * np.minimum(np.maximum(sign * pulls / s, loss.lower), loss.upper)
     solver.duals[design.rows, k], lane.dual_square[k] = duals, duals @ pulls
     for a in anchor_duals:

@@ -72,10 +72,10 @@ def release(solver: DualSolver, k: int, allowed: float) -> bool:
 def escapes_finish(solver: DualSolver, k: int, allowed: float) -> bool:
     """Whether a weight is still held: beside huge values, the finish loses the rest to rounding."""
     curvature = _moments(solver).square.max() * solver.geometry.targets.weight[solver.group][k]
-    well_conditioned = curvature < _SAFE_CONDITION * solver.lane.l2[k]
-    if well_conditioned and solver.objective.free_intercept:  # an anchor is a huge row itself
+    if curvature < _SAFE_CONDITION * solver.lane.l2[k]:
         return False
-    return _Check(solver, k, allowed).held() is not None
+    held = _Check(solver, k, allowed).held()
+    return held is not None and held.easing.min() < _SAFE_CONDITION**-0.5
 
 
 class _Check:
@@ -190,11 +190,11 @@ def _tally_bulk(
 
     Each part of the rows takes its own mean. A sample is of rows that pull hard.
     """
-    matrix, sizes, sums = batch.matrix, np.abs(pulls), np.zeros((6, len(columns)))
+    sizes, sums = np.abs(pulls), np.zeros((6, len(columns)))
     rows = np.flatnonzero(sizes > (sizes.mean() / 2 if most_rows < np.inf else 0))
     rows = rows[:: 1 + int(len(rows) / most_rows)]
     for part in np.array_split(rows, 1 + len(rows) * len(columns) // _BLOCK):
-        x = matrix[part][:, columns].toarray() if batch.sparse else matrix[np.ix_(part, columns)]
+        x = _values(batch, part, columns)
         p, size, within = pulls[part], sizes[part], np.abs(x - middles) <= radii
         gross, total = size @ within, size @ (x * within)
         u = x - np.divide(total, gross, out=middles.copy(), where=gross > 0)
@@ -202,3 +202,14 @@ def _tally_bulk(
         sums[:4] += gross, total, size @ near**2, p @ near
         sums[4:] += size @ (far * upwards), size @ (far * ~upwards)
     return sums
+
+
+def _values(batch: Batch, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """X[rows][:, columns], dense. Rows from a file are no SciPy matrix."""
+    matrix = batch.matrix
+    if not batch.sparse:
+        return matrix[np.ix_(rows, columns)]
+    from scipy.sparse import csr_array
+
+    parts = matrix.data, matrix.indices, matrix.indptr
+    return csr_array(parts, (batch.n_rows, batch.n_columns))[rows][:, columns].toarray()
