@@ -9,9 +9,9 @@ from scipy import sparse
 
 from hingeline._core import Batch
 from hingeline.dask.workers import FAN_IN
-from hingeline.engine import cluster
+from hingeline.engine.dual import cluster
+from hingeline.engine.dual.remote_shard import MemoryShard
 from hingeline.engine.problem import Fit, Problem
-from hingeline.engine.remote_shard import MemoryShard
 from hingeline.engine.rows import take
 
 

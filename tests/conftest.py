@@ -30,7 +30,7 @@ def cpu_path(request):
 @pytest.fixture
 def by_epochs(monkeypatch):
     """Treat a tiny problem as a larger one, which does not go straight to the finish."""
-    monkeypatch.setattr("hingeline.engine.solve._MOST_LANES_TO_SKIP", 0)
+    monkeypatch.setattr("hingeline.engine.dual.solve._MOST_LANES_TO_SKIP", 0)
 
 
 @pytest.fixture(params=["by-epochs", "at-once"])

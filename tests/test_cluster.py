@@ -11,10 +11,10 @@ from strategies import CSR, DENSE, make_rows, make_targets, make_weights
 
 from bench.shards_in_process import InProcess
 from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDRegressor
-from hingeline.engine.blocks import _pooled
-from hingeline.engine.geometry import Targets
+from hingeline.engine.dual.blocks import _pooled
+from hingeline.engine.dual.geometry import Targets
+from hingeline.engine.dual.remote_shard import MemoryShard, RemoteShard
 from hingeline.engine.losses import make_loss
-from hingeline.engine.remote_shard import MemoryShard, RemoteShard
 
 X = make_rows(800, 6, density=0.8) * [1, 100, 1, 0.1, 1, 1] + [0, 0, 30, 0, 0, 0]
 CUTS = {"even": [200, 400, 600], "unequal": [1, 10, 100]}

@@ -24,8 +24,10 @@ from strategies import CSR, DENSE, LAYOUTS, make_rows, seeds
 import hingeline
 from hingeline import SGDClassifier, SGDClassifierCV, SGDRegressor, SGDRegressorCV, _core
 from hingeline._core import Batch
-from hingeline.engine import finish, selection, solve, threads
-from hingeline.engine.folds import Fold
+from hingeline.engine import threads
+from hingeline.engine.dual import finish, solve
+from hingeline.engine.selection import path as selection
+from hingeline.engine.selection.folds import Fold
 
 N = 150
 ALPHAS = [0.3, 0.02]

@@ -10,9 +10,9 @@ from scipy.special import logsumexp, softmax
 from strategies import LAYOUTS, make_rows, make_targets, make_weights, matrices, seeds
 
 from hingeline._core import Batch
-from hingeline.engine.dual import DualSolver
-from hingeline.engine.frame import column_sums
-from hingeline.engine.geometry import survey
+from hingeline.engine.dual.frame import column_sums
+from hingeline.engine.dual.geometry import survey
+from hingeline.engine.dual.solver import DualSolver
 from hingeline.engine.losses import make_loss
 from hingeline.engine.problem import lane_targets, lane_weights, make_lanes
 from hingeline.engine.settings import Objective

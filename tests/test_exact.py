@@ -6,7 +6,7 @@ from file_helpers import make_rows, write_rows
 from scipy import sparse
 
 from hingeline import LinearSVC, LinearSVR, files
-from hingeline.engine import blocks
+from hingeline.engine.dual import blocks
 
 
 @pytest.mark.parametrize("in_memory", [True, False])
@@ -33,7 +33,7 @@ def test_the_optimum_on_sorted_and_unscaled_rows(
         monkeypatch.delattr(blocks, "fit")
     else:
         request.getfixturevalue("small_buffers")
-        monkeypatch.delattr("hingeline.engine.solve.fit")
+        monkeypatch.delattr("hingeline.engine.dual.solve.fit")
     X, y = make_rows(4000, n_classes)
     X = X.toarray() * 10.0 ** np.linspace(-1, 4, 30) + 3000 * (np.arange(30) == 20)
     X, y = sparse.csr_array(X[np.argsort(y)]), np.sort(y)

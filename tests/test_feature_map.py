@@ -29,7 +29,8 @@ from hingeline import (
     SGDClassifier,
     SkewedChi2Sampler,
 )
-from hingeline.engine import arrays, expansion, mapped
+from hingeline.engine import arrays
+from hingeline.engine.maps import expansion, mapped
 
 X = make_rows(3000, 3)
 QUANTITY = (X**2).sum(axis=1) + 0.7 * make_rows(3000, 1, seed=1)[:, 0]

@@ -9,7 +9,7 @@ from optimum import Problem, targets_for
 from strategies import CSR, DENSE, make_rows, make_weights, seeds
 
 from hingeline import LinearSVC, LinearSVR, _core
-from hingeline.engine import design
+from hingeline.engine.dual import design
 
 X = make_rows(60, 5, density=0.8)
 LOSSES = ["hinge", "squared_hinge", "huber", "squared_error", "epsilon_insensitive", "quantile"]

@@ -18,7 +18,7 @@ from strategies import LAYOUTS
 import hingeline
 from hingeline import RBFSampler, SGDClassifier, SGDOneClassSVM, SGDRegressor, _core
 from hingeline._core import Batch
-from hingeline.engine import expansion, mapped
+from hingeline.engine.maps import expansion, mapped
 from hingeline.estimators.interactions import crosses_of, crossing
 
 

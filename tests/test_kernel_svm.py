@@ -21,8 +21,9 @@ from strategies import CSR, DENSE, LAYOUTS, make_weights
 
 import hingeline
 from hingeline import SVC, SVR, LocalSVC, LocalSVR, _core
-from hingeline.engine import arrays, platt, small_classes
+from hingeline.engine import arrays, platt
 from hingeline.engine.pairs import pairing
+from hingeline.engine.smo import small_classes
 
 KERNELS = [
     {"kernel": "rbf"},

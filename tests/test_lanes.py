@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 from strategies import CSR, DENSE, LAYOUTS, make_rows, make_targets, make_weights
 
 from hingeline import LinearSVC, LinearSVR
-from hingeline.engine import solve
+from hingeline.engine.dual import solve
 
 pytestmark = pytest.mark.usefixtures("either_route")
 

@@ -10,8 +10,6 @@ from scipy import sparse
 from strategies import LAYOUTS, make_rows, matrices, seeds, storages
 
 from hingeline import _core
-from hingeline.engine import row_cache
-from hingeline.engine.row_cache import RowCache
 from hingeline.engine.rows import batch_of
 from hingeline.engine.similarity import (
     Kernel,
@@ -20,6 +18,8 @@ from hingeline.engine.similarity import (
     every,
     sources_of,
 )
+from hingeline.engine.smo import row_cache
+from hingeline.engine.smo.row_cache import RowCache
 from hingeline.engine.variance import scale_gamma
 
 kernels = st.builds(

@@ -19,7 +19,7 @@ from scipy import sparse
 
 import hingeline
 from hingeline import SGDClassifier, SGDOneClassSVM, SGDRanker, SGDRegressor
-from hingeline.estimators.saving import pack
+from hingeline.estimators.saving.models import pack
 from hingeline.io import model_file
 
 pytestmark = pytest.mark.usefixtures("here")

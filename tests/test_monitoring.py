@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from strategies import CSR, DENSE, make_rows, make_targets, make_weights
 
 from hingeline import LinearSVC, LinearSVR, SGDRanker
-from hingeline.engine import solve
+from hingeline.engine.dual import solve
 
 pytestmark = pytest.mark.usefixtures("by_epochs")
 

@@ -15,13 +15,13 @@ from strategies import CSR, DENSE
 
 import hingeline
 from hingeline import SVC, SVR, LocalSVC, LocalSVR
-from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples
 from hingeline.engine.online_machine import OnlineMachine
 from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import batch_of
 from hingeline.engine.similarity import Kernel
-from hingeline.estimators import saving
+from hingeline.engine.smo.decomposition import Options
+from hingeline.estimators.saving import models as saving
 
 TASKS = [(SVC, 2), (SVC, 4), (SVR, None)]
 

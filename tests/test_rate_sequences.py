@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 import hingeline
 from hingeline import SGDClassifier, SGDOneClassSVM, SGDRegressor
-from hingeline.engine import mapped
+from hingeline.engine.maps import mapped
 
 X = np.random.default_rng(0).normal(size=(40, 3))
 Y = X @ [1, -2, 0.5] + 1

@@ -14,9 +14,11 @@ from sklearn.base import clone
 from strategies import CSR, DENSE, LAYOUTS, make_rows, make_targets, make_weights, seeds
 
 from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDOneClassSVM, _core, files
-from hingeline.engine import shards, threaded_dual, threads
-from hingeline.engine.dual import DualSolver
-from hingeline.engine.geometry import survey
+from hingeline.engine import threads
+from hingeline.engine.dual import shards
+from hingeline.engine.dual import threaded as threaded_dual
+from hingeline.engine.dual.geometry import survey
+from hingeline.engine.dual.solver import DualSolver
 from hingeline.engine.losses import make_loss
 from hingeline.engine.problem import make_lanes
 from hingeline.engine.settings import Objective

@@ -13,9 +13,10 @@ from scipy import sparse
 import hingeline
 from hingeline import cli
 from hingeline.engine import arrays
-from hingeline.files import InputError, race, train, tune
+from hingeline.files import InputError, train, tune
 from hingeline.files.feeds import HoldOut
-from hingeline.files.linear_student import LinearStudent
+from hingeline.files.students.linear import LinearStudent
+from hingeline.files.tuning import race
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def save(model: Any, path: Path) -> None:
     """
     if isinstance(model, FileModel):
         return model_file.write(path, *model.pack())
-    from hingeline.estimators import saving
+    from hingeline.estimators.saving import models as saving
 
     model_file.write(path, *saving.pack(model))
 
@@ -53,6 +53,6 @@ def load(path: Path) -> Any:
         if content["kind"] == "files":
             return FileModel.unpack(content, arrays)
         require(content["kind"] == "estimator", f"the kind {content['kind']!r} is unknown")
-        from hingeline.estimators import saving
+        from hingeline.estimators.saving import models as saving
 
         return saving.unpack(content, arrays)

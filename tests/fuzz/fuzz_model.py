@@ -12,7 +12,7 @@ import edits
 from verdicts import explained
 
 import hingeline
-from hingeline.estimators.saving import pack
+from hingeline.estimators.saving.models import pack
 from hingeline.files import FileModel, train
 from hingeline.io import model_file
 

@@ -105,7 +105,7 @@ def train(
 
 
 def tune(quiet: bool = False, json: bool = False, plot: str | None = None, **options: Any) -> None:
-    from hingeline.files.candidates import Search, take_space
+    from hingeline.files.tuning.candidates import Search, take_space
 
     paths = _paths(options)
     _one_against_all(options, quiet)

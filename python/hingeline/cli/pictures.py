@@ -60,7 +60,7 @@ def plot_training(path: str, model: FileModel) -> None:
 
 def plot_tuning(path: str, tuning: "files.Tuning") -> None:
     """A curve for each candidate, which ends where that left the race."""
-    from hingeline.files import standings
+    from hingeline.files.tuning import standings
 
     curves = {standings.name(entry): (entry.rows, entry.losses) for entry in tuning.ranking}
     winner, measure = next(iter(curves)), f"hold-out {tuning.measure}"

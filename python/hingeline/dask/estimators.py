@@ -20,7 +20,7 @@ from hingeline.dask import predictions
 from hingeline.dask.labelling import Outline, Unlabelled
 from hingeline.dask.partitions import gather_shards
 from hingeline.dask.workers import Workers
-from hingeline.engine import cluster
+from hingeline.engine.dual import cluster
 from hingeline.engine.limits import OutOfRange
 from hingeline.engine.problem import Problem
 from hingeline.engine.settings import Settings

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.engine.blocks import Block, Store
-from hingeline.engine.remote_shard import MemoryShard, RemoteShard
+from hingeline.engine.dual.blocks import Block, Store
+from hingeline.engine.dual.remote_shard import MemoryShard, RemoteShard
 from hingeline.features.slots import Slots
 from hingeline.files.agreement import Knowledge, Translation
 from hingeline.files.crossing import Origins

@@ -13,7 +13,7 @@ from scipy import sparse
 from hingeline._core import Batch
 from hingeline.dask.file_shards import Findings, Keyed, Parsed, joint_stock
 from hingeline.dask.workers import Workers
-from hingeline.engine import cluster
+from hingeline.engine.dual import cluster
 from hingeline.engine.problem import Problem
 from hingeline.features.slots import Slots
 from hingeline.files import exact, narration

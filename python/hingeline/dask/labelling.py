@@ -10,8 +10,8 @@ from sklearn.base import is_classifier
 from hingeline._core import Batch
 from hingeline.engine.arrays import realigned
 from hingeline.engine.compaction import without_repeated_columns
+from hingeline.engine.dual.remote_shard import MemoryShard
 from hingeline.engine.limits import check_range
-from hingeline.engine.remote_shard import MemoryShard
 from hingeline.engine.rows import in_precision, stacked
 from hingeline.estimators.inputs import (
     check_finite_quickly,

@@ -9,9 +9,9 @@ from hingeline import _core
 from hingeline._core import Batch, NotFinite
 from hingeline.engine import row_losses
 from hingeline.engine.adaptive import checked
-from hingeline.engine.expansion import spread
-from hingeline.engine.geometry import describe_targets
+from hingeline.engine.dual.geometry import describe_targets
 from hingeline.engine.hidden import HiddenLearner, Network
+from hingeline.engine.maps.expansion import spread
 from hingeline.engine.monitor import Observer, Validation, merge_history
 from hingeline.engine.problem import Fit, Problem, Weights, targets_and_weights
 from hingeline.engine.settings import Objective, Settings

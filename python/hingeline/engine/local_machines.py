@@ -8,11 +8,11 @@ import numpy as np
 from hingeline._core import Batch
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.engine.cells import Partition, column_factors, scaled
-from hingeline.engine.decomposition import Options
 from hingeline.engine.local_search import TRIALS, Choice, Region, Search, Setting
 from hingeline.engine.machine import Examples, Machine, train
 from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import batch_of
+from hingeline.engine.smo.decomposition import Options
 from hingeline.engine.threads import map_jobs
 from hingeline.engine.variance import target_spread
 

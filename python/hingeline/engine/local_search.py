@@ -9,11 +9,11 @@ import numpy as np
 
 from hingeline._core import NotFinite
 from hingeline.engine.cells import scaled
-from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, optimise, refuse_if_too_large
 from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import batch_of, spans
 from hingeline.engine.similarity import Kernel, every, sources_of
+from hingeline.engine.smo.decomposition import Options
 from hingeline.engine.threads import map_jobs
 from hingeline.engine.variance import distance_gamma
 

@@ -9,12 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch, NotFinite
-from hingeline.engine import decomposition, small_classes
 from hingeline.engine.arrays import refuse_beyond_memory
-from hingeline.engine.decomposition import COEF, SLOPE, Options
 from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import doubles_of, spans
 from hingeline.engine.similarity import Kernel, Precomputed, Sources, every, sources_of
+from hingeline.engine.smo import decomposition, small_classes
+from hingeline.engine.smo.decomposition import COEF, SLOPE, Options
 
 BY_VECTOR = "origins", "targets", "costs", "coef"  # the arrays of a Machine
 

@@ -14,11 +14,11 @@ from scipy import sparse
 
 from hingeline._core import Batch
 from hingeline.engine.arrays import refuse_beyond_memory
-from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, Machine, optimise
 from hingeline.engine.pairs import pairing
 from hingeline.engine.rows import batch_of, densified, doubles_of
 from hingeline.engine.similarity import Kernel, sources_of
+from hingeline.engine.smo.decomposition import Options
 
 DEFAULT_BUDGET = 4000
 _FEWEST_NEWCOMERS = 256  # in a block, and also the fewest idle rows that the pool has room for

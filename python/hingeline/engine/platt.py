@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, optimise
 from hingeline.engine.pairs import Pairing, pairing
 from hingeline.engine.similarity import Kernel, sources_of
+from hingeline.engine.smo.decomposition import Options
 
 _FOLDS = 5
 _LEAST_PROBABILITY = 1e-7

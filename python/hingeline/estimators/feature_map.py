@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_array
 
 from hingeline._core import Batch
-from hingeline.engine.expansion import Expansion
+from hingeline.engine.maps.expansion import Expansion
 from hingeline.engine.rows import Matrix
 from hingeline.estimators.inputs import packed_matrix
 from hingeline.estimators.randomness import generator

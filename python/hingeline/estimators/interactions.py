@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import MOST_FACTORS, MOST_ROWS, Batch, Crosser, NotFinite
 from hingeline.engine.arrays import refuse_beyond_memory
-from hingeline.engine.expansion import Expansion, spread
+from hingeline.engine.maps.expansion import Expansion, spread
 from hingeline.engine.rows import Matrix, csr_of
 from hingeline.features.crosses import ColumnCrosses, product_name, terms_of
 from hingeline.io.soundness import require

@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import SIMILARITIES, Batch
 from hingeline.engine.arrays import refuse_beyond_memory
-from hingeline.engine.decomposition import Options
 from hingeline.engine.machine import Examples, Machine, train
 from hingeline.engine.online_machine import DEFAULT_BUDGET, OnlineMachine
 from hingeline.engine.rows import densified
 from hingeline.engine.similarity import Kernel
+from hingeline.engine.smo.decomposition import Options
 from hingeline.engine.variance import scale_gamma
 from hingeline.estimators.inputs import check_finite, packed
 from hingeline.estimators.kernel_model import KernelModel

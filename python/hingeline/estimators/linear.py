@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from hingeline import _core
 from hingeline._core import Batch, NotFinite, Unreadable
 from hingeline.engine import scoring
-from hingeline.engine.expansion import MappedRows
+from hingeline.engine.maps.expansion import MappedRows
 from hingeline.engine.problem import Learner, Weights
 from hingeline.engine.rows import Matrix
 from hingeline.engine.threads import FEWEST_ENTRIES

@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline import _core
-from hingeline.engine.decomposition import Options
 from hingeline.engine.local_machines import Layout, LocalMachines, train_locally
 from hingeline.engine.local_search import Choice, Setting
 from hingeline.engine.machine import Examples
+from hingeline.engine.smo.decomposition import Options
 from hingeline.estimators.docstrings import documented
 from hingeline.estimators.kernel_docstrings import SAMPLE_WEIGHT, described
 from hingeline.estimators.kernel_model import (

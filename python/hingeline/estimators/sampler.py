@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline._core import Batch
 from hingeline.engine.arrays import refuse_beyond_memory
-from hingeline.engine.expansion import Expansion
+from hingeline.engine.maps.expansion import Expansion
 from hingeline.estimators.docstrings import INPUT_ATTRIBUTES, documented, with_sections
 from hingeline.estimators.inputs import by_rows, check_finite_quickly, read_as_stored, read_rows
 from hingeline.estimators.parameters import Allowed, check_parameters, rules_of

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from hingeline._core import Batch
 from hingeline.engine.arrays import refuse_beyond_memory
-from hingeline.engine.expansion import Expansion
+from hingeline.engine.maps.expansion import Expansion
 from hingeline.engine.variance import scale_gamma
 from hingeline.estimators.parameters import FINITE, NON_NEGATIVE, NONE, integer, one_of
 from hingeline.estimators.randomness import generator

@@ -15,7 +15,7 @@ from hingeline.estimators.parameters import (
     list_of,
     one_of,
 )
-from hingeline.estimators.searched_model import (
+from hingeline.estimators.selection.searched_model import (
     ATTRIBUTES,
     ENTRIES,
     RULES,

@@ -11,10 +11,12 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import ConvergenceWarning
 
 from hingeline._core import Batch, NotFinite, same_objects
-from hingeline.engine import mapped, scheduled, solve
-from hingeline.engine.expansion import MappedRows
+from hingeline.engine import scheduled
+from hingeline.engine.dual import solve
 from hingeline.engine.limits import OutOfRange
 from hingeline.engine.losses import Loss
+from hingeline.engine.maps import mapped
+from hingeline.engine.maps.expansion import MappedRows
 from hingeline.engine.monitor import Observer, Validation
 from hingeline.engine.problem import Experience, Fit, Problem, Weights
 from hingeline.engine.settings import Settings

@@ -8,7 +8,7 @@ from scipy import sparse
 from hingeline import _core
 from hingeline._core import Batch
 from hingeline.engine.compaction import without_repeated_columns
-from hingeline.engine.expansion import Expansion
+from hingeline.engine.maps.expansion import Expansion
 from hingeline.engine.rows import Matrix, in_precision, runs, stored_values
 from hingeline.features.products import product, readable
 

@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from hingeline.files.conversion import convert
     from hingeline.files.sampling import sample
     from hingeline.files.training import train
-    from hingeline.files.tuning import Tuning, tune
+    from hingeline.files.tuning.command import Tuning, tune
 
 __all__ = ["FileModel", "InputError", "Tuning", "convert", "sample", "train", "tune"]
 _HOMES = {"convert": "conversion", "sample": "sampling", "train": "training"}
-_HOMES |= dict.fromkeys(("tune", "Tuning"), "tuning")
+_HOMES |= dict.fromkeys(("tune", "Tuning"), "tuning.command")
 
 
 def __getattr__(name: str) -> Any:

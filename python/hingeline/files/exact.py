@@ -10,18 +10,18 @@ import numpy as np
 from scipy import sparse
 
 from hingeline._core import Batch
-from hingeline.engine import blocks, solve
 from hingeline.engine.adaptive import AdaptiveLearner
+from hingeline.engine.dual import blocks, solve
 from hingeline.engine.problem import Fit, Problem
 from hingeline.engine.settings import Settings
 from hingeline.features.slots import Slots
 from hingeline.files.crossing import Crosses, Origins, crosses_for
 from hingeline.files.display import Display
 from hingeline.files.feeds import CachedFeed
-from hingeline.files.linear_student import linear_arrays
 from hingeline.files.model import FileModel
 from hingeline.files.options import Goal
 from hingeline.files.steps import cuts, labelled
+from hingeline.files.students.linear import linear_arrays
 from hingeline.files.task import Task
 from hingeline.files.trainer import Trainer
 from hingeline.io import cache as caches

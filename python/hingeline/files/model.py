@@ -16,7 +16,7 @@ from hingeline.files.evaluation import Evaluation
 from hingeline.files.options import Goal, grouped
 from hingeline.files.outputs import Outputs, Writer, probabilities
 from hingeline.files.steps import scored
-from hingeline.files.students import Arrays, Scorer, kind_of
+from hingeline.files.students.kinds import Arrays, Scorer, kind_of
 from hingeline.files.task import Task
 from hingeline.io.atomic import check_outputs
 from hingeline.io.errors import InputError

@@ -8,7 +8,7 @@ import numpy as np
 from hingeline.features.slots import Slots
 from hingeline.files.model import FileModel
 from hingeline.files.progressive import Tally
-from hingeline.files.students import Arrays, Student, kind_of
+from hingeline.files.students.kinds import Arrays, Student, kind_of
 from hingeline.files.task import Task
 from hingeline.io import model_file
 from hingeline.io.errors import InputError

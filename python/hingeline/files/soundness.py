@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hingeline.files.crossing import crosses_for
 from hingeline.files.options import LOSSES, TASKS
-from hingeline.files.students import kind_of
+from hingeline.files.students.kinds import kind_of
 from hingeline.files.task import Task
 from hingeline.io.formats import DEFAULT_BITS, LONGEST_GRAM, MOST_BITS, restored_reader
 from hingeline.io.labels import Labels

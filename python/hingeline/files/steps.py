@@ -11,7 +11,7 @@ from hingeline._core import Batch, NotFinite
 from hingeline.engine.arrays import refuse_beyond_memory
 from hingeline.features.slots import Slots
 from hingeline.files.crossing import Crosses, crosses_for
-from hingeline.files.students import Scorer
+from hingeline.files.students.kinds import Scorer
 from hingeline.files.task import Task
 from hingeline.io.errors import InputError
 from hingeline.io.labels import Labels

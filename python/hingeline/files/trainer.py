@@ -16,7 +16,7 @@ from hingeline.files.feeds import Feed, Load, seed_of
 from hingeline.files.options import Goal, Passes
 from hingeline.files.run import Reading, Run
 from hingeline.files.steps import labelled, overflow_named, pieces, room_for, scored
-from hingeline.files.students import Arrays, kind_of
+from hingeline.files.students.kinds import Arrays, kind_of
 from hingeline.files.task import Task
 from hingeline.io.ahead import ahead
 from hingeline.io.errors import InputError

@@ -1,0 +1,1 @@
+"""Training through a feature map whose output need not fit in memory."""

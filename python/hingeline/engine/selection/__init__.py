@@ -1,0 +1,1 @@
+"""Cross-validation, with folds and candidates as lanes of the dual rule."""

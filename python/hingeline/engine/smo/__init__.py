@@ -1,0 +1,1 @@
+"""The solver of the kernel machines: sequential minimal optimisation, in blocks."""

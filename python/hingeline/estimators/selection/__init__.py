@@ -1,0 +1,1 @@
+"""What the cross-validated estimators share."""

@@ -1,0 +1,1 @@
+"""`tune`, and its race between settings."""
