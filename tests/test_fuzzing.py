@@ -112,9 +112,16 @@ def test_a_kernel_machine_of_several_lanes_writes_its_predictions(n_classes, her
     assert np.loadtxt("out").tolist() == model.predict("a.svm").tolist()
 
 
-def test_a_kernel_machine_names_a_cached_value_that_is_not_finite(monkeypatch):
+@pytest.mark.parametrize(
+    "finding",
+    [
+        pytest.param("324e09000cffffffff024902", id="a kernel machine meets NaN"),
+        pytest.param("fffffffffffffffffffffffbfebbe28e863a", id="a crossed namespace is missing"),
+    ],
+)
+def test_an_edited_cache_is_rebuilt_or_refused(finding, monkeypatch):
     monkeypatch.syspath_prepend(HERE / "fuzz")
-    import_module("fuzz_cache").run(bytes.fromhex("324e09000cffffffff024902"))
+    import_module("fuzz_cache").run(bytes.fromhex(finding))
 
 
 def test_scores_that_overflow_are_named(here):

@@ -1,5 +1,6 @@
 """What a fit is given, and what it returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
@@ -128,3 +129,4 @@ class Fit:
     learner: Learner | None = None  # None if the weights say all there is to know
     experience: Experience | None = None
     duality_gap: float | None = None
+    near_copies: Sequence[int] = ()  # columns whose differences may have gone unlearnt

@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hingeline._core import Batch, NotFinite, same_objects
 from hingeline.engine import scheduled
 from hingeline.engine.dual import solve
+from hingeline.engine.dual.collinear import describe_near_copies
 from hingeline.engine.limits import OutOfRange
 from hingeline.engine.losses import Loss
 from hingeline.engine.maps import mapped
@@ -157,6 +158,9 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             progress.finish()
         if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
             warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=4)
+        if settings.tol is not None and fit.near_copies:
+            message = describe_near_copies(f"Columns {fit.near_copies}")
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _choose_map(self, batch: Batch, y: Any, resumes: bool) -> MappedRows | None:
         """Fit the feature map, unless training goes on from weights that belong to the last."""

@@ -12,6 +12,7 @@ from scipy import sparse
 from hingeline._core import Batch
 from hingeline.engine.adaptive import AdaptiveLearner
 from hingeline.engine.dual import blocks, solve
+from hingeline.engine.dual.collinear import describe_near_copies
 from hingeline.engine.problem import Fit, Problem
 from hingeline.engine.settings import Settings
 from hingeline.features.slots import Slots
@@ -130,6 +131,8 @@ def train(trainer: Trainer, stack: ExitStack) -> FileModel:
 
 
 def model_of(trainer: Trainer, fit: Fit, settings: Settings, n_learnt: int) -> FileModel:
+    if fit.near_copies:
+        warnings.warn(describe_near_copies("Some features"), stacklevel=4)
     if not fit.converged:
         warnings.warn(
             f"--exact stopped short of the optimum after {fit.n_epochs} epochs; raise --passes.",

@@ -23,7 +23,7 @@ from hingeline.io.formats import restored_reader
 from hingeline.io.labels import Labels
 from hingeline.io.options import Layout
 from hingeline.io.rows import Reader, Rows, joined
-from hingeline.io.soundness import UNSOUND
+from hingeline.io.soundness import UNSOUND, require
 from hingeline.io.sources import CACHE_SUFFIX, Path, Source
 
 WINDOW = 32 << 20  # bytes of parsed rows, within which a pipe is shuffled
@@ -219,6 +219,7 @@ class CachedFeed(Feed):
             try:
                 labels = Labels.from_state(cache.notes["labels"])
                 check_reading(reader := restored_reader(cache.notes["reader"], layout), labels)
+                require(reader.groups.keys() == self.reader.groups.keys(), "the groups differ")
                 reader.n_skipped = int(cache.notes["skipped"])
             except UNSOUND:
                 return False

@@ -17,8 +17,9 @@ import numpy as np
 from hingeline._core import Batch
 from hingeline.engine.dual.frame import Frame, Moments, centred_frame, measure
 from hingeline.engine.dual.geometry import Geometry, Targets, describe_targets, geometry_of
-from hingeline.engine.dual.solve import GroupRun, experience_of, lane_groups
+from hingeline.engine.dual.solve import GroupRun, lane_groups
 from hingeline.engine.dual.solver import DualSolver
+from hingeline.engine.dual.view import experience_of
 from hingeline.engine.losses import Loss
 from hingeline.engine.monitor import merge_history
 from hingeline.engine.problem import Fit, Problem, Weights

@@ -3,17 +3,15 @@
 import numpy as np
 
 from hingeline import _core
-from hingeline._core import Batch
 from hingeline.engine.arrays import round_up
-from hingeline.engine.compaction import without_repeated_columns, without_unused_columns
 from hingeline.engine.dual.certificate import lower_bound
-from hingeline.engine.dual.geometry import Geometry, survey
+from hingeline.engine.dual.geometry import Geometry
 from hingeline.engine.dual.solver import DualSolver, bytes_per_lane
 from hingeline.engine.dual.stopping import StoppingTest
-from hingeline.engine.limits import check_model_size, check_range
+from hingeline.engine.dual.view import View
+from hingeline.engine.limits import check_model_size
 from hingeline.engine.monitor import BestEpoch, Observer, Validation, merge_history
-from hingeline.engine.problem import Experience, Fit, Problem, Weights
-from hingeline.engine.scoring import scores
+from hingeline.engine.problem import Fit, Problem, Weights
 from hingeline.engine.settings import Settings
 from hingeline.engine.threads import even_slices, fair_shards, map_jobs, useful_threads
 
@@ -85,32 +83,16 @@ def fit(
 ) -> Fit:
     n_lanes, n_columns = len(problem.lanes), problem.batch.n_columns
     check_model_size(n_lanes, n_columns, model_bytes := 8 * n_lanes * n_columns)
-    batch, used = without_unused_columns(_training_batch(problem))
-    problem.batch = batch
-    if problem.start is not None:
-        problem.start = Weights(problem.start.coef[:, used], problem.start.intercept)
-    rows = np.arange(batch.n_rows, dtype=np.int32)
-    if batch.weights is not None:
-        rows = rows[batch.weights > 0]
-    if not settings.objective.l2 and settings.shuffle:
-        rows = _by_content(batch, rows)
-    needs_slots = problem.start is not None or settings.average_from < np.inf
-    geometry = survey(
-        batch, rows, problem.lanes, settings.objective, needs_slots, problem.n_threads
-    )
+    view = View(problem, settings)
+    problem.batch, problem.start = batch, start = view.batch, view.start
+    rows, geometry = view.rows, view.geometry
     groups = lane_groups(problem, settings, geometry)
     in_step = validation is not None or observer is not None
     lanes_held = n_lanes if in_step else groups[0].stop * min(problem.n_threads, len(groups))
     check_model_size(n_lanes, n_columns, model_bytes + lanes_held * bytes_per_lane(batch, geometry))
     result = Weights(np.empty((n_lanes, batch.n_columns)), np.empty(n_lanes))
     gradients, bounds, best = np.zeros(n_lanes), np.zeros(n_lanes), BestEpoch()
-
-    def widen(weights: Weights) -> Weights:
-        if isinstance(used, slice):
-            return weights
-        coef = np.zeros((n_lanes, n_columns))
-        coef[:, used] = weights.coef
-        return Weights(coef, weights.intercept)
+    finished_at_once: list[bool] = []
 
     def begin(group: slice) -> GroupRun:
         solver = DualSolver(
@@ -120,13 +102,16 @@ def fit(
             group,
             settings.objective,
             geometry,
-            problem.start,
+            start,
             max(problem.n_threads // len(groups), 1),
         )
-        return GroupRun(solver, settings, problem, validation is not None)
+        run = GroupRun(solver, settings, problem, validation is not None)
+        run.skips_epochs |= bool(view.near_copies) and run.test.may_finish
+        return run
 
     def end(run: GroupRun) -> tuple[list[float], bool]:
         run.write(result)
+        finished_at_once.append(run.skips_epochs and not run.test.values)
         gradients[run.solver.group] = run.solver.lane.dual_square
         if settings.certify:
             bounds[run.solver.group] = lower_bound(run.solver) / run.solver.divisor
@@ -143,7 +128,7 @@ def fit(
             weights = Weights(*map(np.empty_like, result))
             for run in runs:
                 run.write(weights)
-            return widen(weights)
+            return view.original(weights)
 
         stop = stalled = False
         while not stop and (going := [run for run in runs if not run.finished]):
@@ -164,35 +149,16 @@ def fit(
         outcomes = map_jobs(train_alone, groups, batch, problem.n_threads)
     curves, converged = zip(*outcomes, strict=True)
     history = merge_history(curves, [best.scores])
-    fit = Fit(best.weights or widen(result), len(history["objective"]), all(converged), history)
+    fit = Fit(
+        best.weights or view.original(result), len(history["objective"]), all(converged), history
+    )
+    if not all(finished_at_once):
+        fit.near_copies = view.near_copies
     if settings.certify:
         fit.duality_gap = max(float(history["objective"][-1] - bounds.sum()), 0.0)
     else:
-        weight = float(len(rows) if batch.weights is None else batch.weights.sum())
-        fit.experience = experience_of(batch, used, len(rows), weight, geometry, gradients)
+        fit.experience = view.experience(gradients)
     return fit
-
-
-def _training_batch(problem: Problem) -> Batch:
-    """Held-out rows simply have no weight."""
-    batch = without_repeated_columns(problem.batch, problem.n_threads)
-    check_range(batch)
-    if problem.held_out is None:
-        return batch
-    weights = np.where(problem.held_out, 0.0, 1.0 if batch.weights is None else batch.weights)
-    return Batch(batch.matrix, batch.sparse).label(batch.targets, weights)
-
-
-def _by_content(batch: Batch, rows: np.ndarray) -> np.ndarray:
-    """Without L2 the optimum need not be unique. Which is found should not depend on row order."""
-    direction = np.sin(np.arange(1.0, batch.n_columns + 1))
-    try:
-        keys = scores(batch, direction, np.zeros(1), rows).ravel()
-    except _core.NotFinite:
-        return rows  # the survey names the cause
-    if batch.targets is not None:
-        keys += batch.targets.reshape(batch.n_rows, -1)[rows, 0]
-    return rows[np.argsort(keys)]
 
 
 def lane_groups(
@@ -211,22 +177,3 @@ def lane_groups(
     elif n_groups > 1:
         n_groups = min(round_up(n_groups, n_threads), n_lanes)
     return even_slices(n_lanes, n_groups)
-
-
-def experience_of(
-    batch: Batch,
-    used: np.ndarray | slice,
-    n_rows: int,
-    weight: float,
-    geometry: Geometry,
-    gradients: np.ndarray,
-) -> Experience:
-    targets, moments = geometry.targets, geometry.moments
-    squared_gradients = gradients * targets.weight / n_rows
-    lanes = np.stack([targets.weight, targets.mean, targets.variance, squared_gradients], axis=1)
-    if moments is None:
-        return Experience(n_rows, weight, batch.n_entries / batch.n_rows, used, None, lanes)
-    centres = geometry.frame.centre_by_column(batch.n_columns)
-    density = np.where(centres != 0, 1, moments.density)
-    columns = np.stack([centres, weight * density, weight * moments.mean, weight * moments.square])
-    return Experience(n_rows, weight, float(density.sum()), used, columns, lanes)

@@ -29,11 +29,15 @@ class StoppingTest:
         self.finish_at = np.full(len(self.floor), cost)
         self.checks_outliers = outliers.may_hold(solver)
         self.last_chance = settings.max_epochs // 2
-        # Without a penalty the optimum need not be unique, and the steps find a small one.
-        self.skips_epochs = (
-            cost < _USUAL_EPOCHS_OF_FEW_ROWS * _VISITS_OF_OVERHEAD
+        self.may_finish = (
+            cost < np.inf
             and settings.tol is not None
             and settings.max_epochs >= _FEWEST_EPOCHS_TO_FINISH
+        )
+        # Without a penalty the optimum need not be unique, and the steps find a small one.
+        self.skips_epochs = (
+            self.may_finish
+            and cost < _USUAL_EPOCHS_OF_FEW_ROWS * _VISITS_OF_OVERHEAD
             and bool(settings.objective.l2 or settings.objective.l1)
         )
 

@@ -16,7 +16,7 @@ import numpy as np
 from hingeline._core import Batch
 from hingeline.engine import row_losses
 from hingeline.engine.dual.geometry import Targets, survey
-from hingeline.engine.dual.solve import experience_of
+from hingeline.engine.dual.view import experience_of
 from hingeline.engine.maps.expansion import MappedRows, spread, visiting_order
 from hingeline.engine.problem import Experience, Weights, targets_and_weights
 from hingeline.engine.settings import Objective, Settings

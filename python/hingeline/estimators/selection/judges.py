@@ -13,6 +13,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from hingeline._core import Batch, winners
+from hingeline.engine.dual.collinear import Rotation
 from hingeline.engine.problem import Fit, Weights
 from hingeline.engine.scoring import scores
 from hingeline.engine.selection.path import Judge
@@ -55,6 +56,7 @@ class Examination:
     groups: np.ndarray | None
     batch: Batch
     used: np.ndarray | slice  # the columns of X that the batch has
+    rotation: Rotation | None = None  # of those
 
     def judge(self, blank: Any, path: Sequence[dict[str, Any]]) -> Judge:
         """`blank` is a model of this path that knows its inputs and outputs, but has no weights."""
@@ -81,7 +83,7 @@ class Examination:
 
     def _model(self, blank: Any, coef: np.ndarray, intercept: np.ndarray) -> Any:
         wide = np.zeros((len(coef), blank.n_features_in_))
-        wide[:, self.used] = coef
+        wide[:, self.used] = coef if self.rotation is None else self.rotation.undo(coef)
         model = copy.copy(blank)
         model._adopt(Fit(Weights(wide, intercept.copy()), 0, True, {}), self.batch)
         return model

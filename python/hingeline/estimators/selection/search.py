@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hingeline._core import Batch, NotFinite
 from hingeline.engine.compaction import without_repeated_columns, without_unused_columns
+from hingeline.engine.dual.collinear import find_rotation, has_room_to_rotate
 from hingeline.engine.dual.geometry import Survey, Targets, describe_targets
-from hingeline.engine.limits import OutOfRange, check_range
+from hingeline.engine.limits import OutOfRange, check_range, check_square
 from hingeline.engine.problem import Problem
 from hingeline.engine.selection.alpha_grid import alpha_grid
 from hingeline.engine.selection.folds import Bundle, bundle_folds
@@ -63,6 +64,7 @@ class Search:
         """Return cv_results_."""
         try:
             check_range(self.batch)
+            self._rotate()
             paths = [self._follow(*each) for each in zip(self.variants, self.blanks, strict=True)]
         except (NotFinite, OutOfRange) as error:
             self.base._explain(error, self.given)
@@ -83,6 +85,17 @@ class Search:
                 stacklevel=3,
             )
         return results
+
+    def _rotate(self) -> None:
+        """As `fit` would, if every variant allows it."""
+        if any(blank._settings().objective.thresholded for blank in self.blanks):
+            return
+        moments = self.survey.columns()[1]
+        check_square("X", moments.square.sum())
+        rotation = find_rotation(self.batch, self.survey.rows, moments)
+        if rotation is not None and has_room_to_rotate(self.batch):
+            self.batch = rotation.of_batch(self.batch)
+            self.examination = replace(self.examination, batch=self.batch, rotation=rotation)
 
     def _follow(self, variant: Parameters, blank: Any) -> list[tuple[Parameters, Outcome]]:
         """Cross-validate one variant's alphas, and return them in the order given."""
