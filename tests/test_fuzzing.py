@@ -117,6 +117,7 @@ def test_a_kernel_machine_of_several_lanes_writes_its_predictions(n_classes, her
     [
         pytest.param("324e09000cffffffff024902", id="a kernel machine meets NaN"),
         pytest.param("fffffffffffffffffffffffbfebbe28e863a", id="a crossed namespace is missing"),
+        pytest.param("679100866d9e214f4f4facb0b0b000", id="the hash has other bits"),
     ],
 )
 def test_an_edited_cache_is_rebuilt_or_refused(finding, monkeypatch):

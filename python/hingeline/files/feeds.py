@@ -161,6 +161,11 @@ def _windows(batches: Iterable[Rows]) -> Iterator[Rows]:
         yield joined(parts)
 
 
+def _options_of(reader: Reader) -> tuple[object, ...]:
+    """What reading does not change."""
+    return reader.format, reader.features, sorted(reader.groups)
+
+
 def cache_path(passes: Passes, sources: list[Source]) -> Path | None:
     if passes.cache_file or not passes.cache or sources[0].is_pipe:
         return passes.cache_file
@@ -219,7 +224,8 @@ class CachedFeed(Feed):
             try:
                 labels = Labels.from_state(cache.notes["labels"])
                 check_reading(reader := restored_reader(cache.notes["reader"], layout), labels)
-                require(reader.groups.keys() == self.reader.groups.keys(), "the groups differ")
+                unread = restored_reader(self.reader.state(), layout)  # with tuples for lists
+                require(_options_of(reader) == _options_of(unread), "the options differ")
                 reader.n_skipped = int(cache.notes["skipped"])
             except UNSOUND:
                 return False

@@ -18,7 +18,8 @@ from hingeline.engine.rows import batch_of, densified, slices
 from hingeline.engine.scoring import scores
 
 _FAINT = 3e-3  # of a column's spread. The steps crawl below this, and stop below a tenth of it.
-_MOST_COLUMNS, _ROWS_PER_COLUMN, _FEWEST_ROWS, _EXTREME_ROWS = 128, 4, 128, 16
+_FEWEST_COLUMNS, _MOST_COLUMNS = 32, 128  # between these, the sample is under 1% of X
+_ROWS_PER_COLUMN, _FEWEST_ROWS, _EXTREME_ROWS = 4, 128, 16
 _FEWEST_NON_ZEROS = 8  # in the sample
 _ROWS_AT_ONCE = 1 << 14
 _DAMPING = 1e-13
@@ -135,7 +136,8 @@ def _spreads_of(
 
 def _sample(batch: Batch, rows: np.ndarray, moments: Moments) -> tuple[np.ndarray, np.ndarray]:
     """Some columns, and their values in evenly spaced rows and in any that dwarf those."""
-    width = min(batch.n_columns, _MOST_COLUMNS, len(rows) // _ROWS_PER_COLUMN)
+    affordable = min(max(int(batch.n_entries**0.5) // 24, _FEWEST_COLUMNS), _MOST_COLUMNS)
+    width = min(batch.n_columns, affordable, len(rows) // _ROWS_PER_COLUMN)
     listed = rows[:: max(len(rows) // max(_ROWS_PER_COLUMN * width, _FEWEST_ROWS), 1)]
     columns = np.flatnonzero(moments.density * len(listed) >= _FEWEST_NON_ZEROS)
     if len(columns) > width:
