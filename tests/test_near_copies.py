@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from strategies import CSR, DENSE
 
+from bench.shards_in_process import InProcess
 from hingeline import LinearSVC, LinearSVR, SGDClassifier, SGDRegressor, SGDRegressorCV
 from hingeline._core import Batch
 from hingeline.engine.dual.collinear import find_rotation
@@ -88,6 +89,11 @@ def test_a_warm_start_and_a_stream_go_on_in_the_given_columns():
 def test_without_a_rotation_or_a_finish_the_columns_are_named():
     with pytest.warns(ConvergenceWarning, match=r"Columns \[0, 1\] all but determine"):
         SGDClassifier("log_loss", penalty="l1").fit(table("start and end"), Y > 0)
+
+
+def test_shards_name_the_columns_too():
+    shards = InProcess(SGDRegressor(max_iter=3), table("start and end"), Y, [1, 1000])
+    assert shards.fit().near_copies == [0, 1]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

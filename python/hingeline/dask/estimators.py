@@ -1,6 +1,5 @@
 """The linear estimators, for Dask arrays and DataFrames. Other input they treat as ever."""
 
-import warnings
 from copy import deepcopy
 from functools import partial, wraps
 from inspect import cleandoc
@@ -10,7 +9,6 @@ import numpy as np
 from dask import is_dask_collection
 from distributed import Client, get_client
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -119,8 +117,8 @@ class _OnCluster(TrainedModel):
             self.t_ = 1.0 + fit.n_epochs * n_rows
         if progress:
             progress.finish()
-        if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
-            warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=4)
+        if settings.tol is not None and not (progress and progress.stopped):
+            self._warn_unless_optimal(fit)
 
     def _place(self, workers: Workers, data: Data) -> tuple[Problem, int]:
         """Make the shards, and learn the columns and the outputs. Also count the rows."""

@@ -156,11 +156,15 @@ class TrainedModel(CallbackSupportMixin, LinearModel):
             self._adopt(fit, batch)
         if progress:
             progress.finish()
-        if settings.tol is not None and not fit.converged and not (progress and progress.stopped):
-            warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=4)
-        if settings.tol is not None and fit.near_copies:
+        if settings.tol is not None and not (progress and progress.stopped):
+            self._warn_unless_optimal(fit)
+
+    def _warn_unless_optimal(self, fit: Fit) -> None:
+        if not fit.converged:
+            warnings.warn(self._unconverged, ConvergenceWarning, stacklevel=5)
+        if fit.near_copies:
             message = describe_near_copies(f"Columns {fit.near_copies}")
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
 
     def _choose_map(self, batch: Batch, y: Any, resumes: bool) -> MappedRows | None:
         """Fit the feature map, unless training goes on from weights that belong to the last."""

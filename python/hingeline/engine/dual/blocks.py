@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from hingeline._core import Batch
+from hingeline.engine.dual.collinear import find_rotation
 from hingeline.engine.dual.frame import Frame, Moments, centred_frame, measure
 from hingeline.engine.dual.geometry import Geometry, Targets, describe_targets, geometry_of
 from hingeline.engine.dual.solve import GroupRun, lane_groups
@@ -90,6 +91,7 @@ class Census(NamedTuple):
     targets: list[Targets]  # by block
     n_rows: int
     weight: float
+    near_copies: list[int]  # columns, once for each block that shows it
 
     def geometry(self, frame: Frame, objective: Objective) -> Geometry:
         moments, targets = Moments(*self.sums / self.weight), _pooled(self.targets, objective.loss)
@@ -100,8 +102,10 @@ def census_of(block: Block, frame: Frame, lanes: np.ndarray, objective: Objectiv
     batch, rows, _ = block
     weight = len(rows) if batch.weights is None else float(batch.weights.sum())
     with np.errstate(all="ignore"):  # the geometry refuses what overflows
-        sums = weight * np.array(measure(batch, frame, rows))
-    return Census(sums, [describe_targets(batch, lanes, objective)], len(rows), weight)
+        sums = weight * np.array(moments := measure(batch, frame, rows))
+        rotation = find_rotation(batch, rows, moments) if np.isfinite(sums).all() else None
+    targets = describe_targets(batch, lanes, objective)
+    return Census(sums, [targets], len(rows), weight, rotation.columns.tolist() if rotation else [])
 
 
 def joint_census(parts: Iterable[Census]) -> Census:
@@ -154,6 +158,7 @@ def fit_groups(
             least += (bound(solver) / solver.divisor).sum()
     history = merge_history(curves, [[]])
     fit = Fit(result, len(history["objective"]), converged, history)
+    fit.near_copies = sorted(set(census.near_copies))
     if bound:
         fit.duality_gap = max(float(history["objective"][-1] - least), 0.0)
     else:
