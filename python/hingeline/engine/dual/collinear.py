@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from hingeline._core import Batch
 from hingeline.engine.arrays import physical_memory
 from hingeline.engine.dual.frame import Moments
-from hingeline.engine.rows import batch_of, densified, slices
+from hingeline.engine.rows import batch_of, csr_of, densified, slices
 from hingeline.engine.scoring import scores
 
 _FAINT = 3e-3  # of a column's spread. The steps crawl below this, and stop below a tenth of it.
@@ -143,8 +143,12 @@ def _sample(batch: Batch, rows: np.ndarray, moments: Moments) -> tuple[np.ndarra
     if len(columns) > width:
         columns = columns[np.argpartition(-moments.square[columns], width)[:width]]
 
+    matrix = batch.matrix
+    if batch.sparse:  # rows from a file are not SciPy's
+        matrix = csr_of(matrix.data, matrix.indices, matrix.indptr, batch.n_columns)
+
     def values(listed: np.ndarray) -> np.ndarray:
-        return densified(batch.matrix[listed][:, columns])
+        return densified(matrix[listed][:, columns])
 
     sample, spreads = values(listed), _spreads(moments, columns)
     ranges = np.ptp(sample, axis=0)
