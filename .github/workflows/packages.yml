@@ -30,6 +30,18 @@ jobs:
           name: sdist
           path: build/packages/*.tar.gz
 
+  sanitized:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: pip install scikit-build-core cython cython-cmake ".[test]"
+      - run: .ci/sanitized
+
   # Each runner builds and tests the wheel for its own processor. See [tool.cibuildwheel].
   wheels:
     strategy:
