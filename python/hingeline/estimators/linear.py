@@ -14,7 +14,7 @@ from hingeline._core import Batch, NotFinite, Unreadable
 from hingeline.engine import scoring
 from hingeline.engine.maps.expansion import MappedRows
 from hingeline.engine.problem import Learner, Weights
-from hingeline.engine.rows import Matrix
+from hingeline.engine.rows import Matrix, densified
 from hingeline.engine.threads import FEWEST_ENTRIES
 from hingeline.estimators.feature_map import expansion_of
 from hingeline.estimators.inputs import (
@@ -95,7 +95,7 @@ class LinearModel(BaseEstimator):
 
     def _public_weights(self, n_columns: int | None = None) -> Weights:
         """Whatever is in the public attributes, as arrays that the core can read."""
-        coef = np.asarray(self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_)
+        coef = np.asarray(densified(self.coef_))
         coef = packed(coef, np.float32 if coef.dtype == np.float32 else np.float64)
         coef = np.atleast_2d(coef)
         if (
@@ -148,8 +148,7 @@ class LinearModel(BaseEstimator):
         published = self._is_published()
         if published and sparse.issparse(self.coef_):
             check_finite(self, batch)
-            product = batch.matrix @ self.coef_.T
-            product = product.toarray() if sparse.issparse(product) else product
+            product = densified(batch.matrix @ self.coef_.T)
             return np.ascontiguousarray(product + np.ravel(self._intercept()), np.float64)
         weights = self._public_weights(batch.n_columns) if published else self._report(batch)
         n_threads = 1 if batch.n_entries < FEWEST_ENTRIES else threads_of(self)

@@ -108,7 +108,7 @@ def describe_near_copies(subject: str) -> str:
 
 
 def _spreads(moments: Moments, columns: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.maximum(moments.square[columns] - moments.mean[columns] ** 2, 1e-300))
+    return np.sqrt(np.maximum(moments.variance[columns], 1e-300))
 
 
 def _rounding(values: np.ndarray) -> np.ndarray:

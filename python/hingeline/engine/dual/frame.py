@@ -76,6 +76,11 @@ class Moments(NamedTuple):
     square: np.ndarray
     fourth: np.ndarray
 
+    @property
+    def variance(self) -> np.ndarray:
+        """Rounding may leave it a little below 0."""
+        return self.square - self.mean**2
+
 
 def plain_frame(batch: Batch) -> Frame:
     if batch.sparse:

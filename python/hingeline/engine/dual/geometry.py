@@ -195,6 +195,6 @@ def pull_scale(objective: Objective, targets: Targets, score_spread: float | Non
 def _one_class_scale(frame: Frame, moments: Moments) -> tuple[float, float]:
     """The spread of the scores at w = the mean row, and the square of a small w."""
     mean = frame.centre_by_column(len(moments.mean)) + moments.mean
-    variance = np.maximum(moments.square - moments.mean**2, 0)
+    variance = np.maximum(moments.variance, 0)
     small = float(variance[variance > 0].min()) if variance.any() else 0.0
     return float(np.sqrt((mean**2 + variance) @ variance)), small

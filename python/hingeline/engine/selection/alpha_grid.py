@@ -19,7 +19,7 @@ def alpha_grid(survey: Survey, targets: Targets, unit: Objective, count: int) ->
     """
     _, moments = survey.columns()
     with np.errstate(all="ignore"):  # an X that is not finite is refused with its geometry
-        variances = moments.square - moments.mean**2
+        variances = moments.variance
         variances = variances[(variances > 1e-9 * moments.square) & (variances < 1e100)]
     if not len(variances):
         variances = np.ones(1)
